@@ -1,0 +1,43 @@
+"""Learn a causal graph from a table."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tearless.errors import InputError
+
+if TYPE_CHECKING:
+    from tearless.continuous.acyclicity import acyclicity as acyclicity
+    from tearless.data.knowledge import Knowledge as Knowledge
+    from tearless.graph.metrics import r2_sortability as r2_sortability
+    from tearless.graph.metrics import var_sortability as var_sortability
+    from tearless.learning import learn as learn
+    from tearless.result import Graph as Graph
+    from tearless.result import compare as compare
+    from tearless.result import load as load
+    from tearless.simulation import simulate as simulate
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `tearless --help` waits for no numerical library.
+_HOMES = {
+    "continuous.acyclicity": ["acyclicity"],
+    "data.knowledge": ["Knowledge"],
+    "graph.metrics": ["r2_sortability", "var_sortability"],
+    "learning": ["learn"],
+    "result": ["Graph", "compare", "load"],
+    "simulation": ["simulate"],
+}
+__all__ = ["InputError"]
+__all__ += [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"tearless.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'tearless' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Continuous optimisation: losses, acyclicity functions, outer loops and inner solvers."""

@@ -1,0 +1,1 @@
+"""From files and frames to typed columns and their second moments; prior knowledge."""

@@ -1,0 +1,1 @@
+"""Weights, intercepts and standard errors of a given DAG, in the units of the table."""

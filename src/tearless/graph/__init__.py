@@ -1,0 +1,1 @@
+"""Graphs: the record of a result, equivalence classes, metrics and effects."""

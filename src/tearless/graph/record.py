@@ -1,0 +1,137 @@
+"""Everything that a fit found, as plain data. Row is cause, column is effect."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats
+from tearless.graph.column import Column
+
+# Why an edge points the way it does. An undecided edge has no reason. "method" is the word of a
+# method that claims every direction, and "given" that of a graph which the user supplied.
+Reason = Literal["structure", "non-gaussian", "equal noise", "knowledge", "time", "method", "given"]
+
+
+class Confidence(NamedTuple):
+    """What the resamples say of an edge. The three shares of directions add up to `support`."""
+
+    support: float
+    forward: float
+    backward: float
+    undecided: float
+    low: float | None  # a 95% interval for the weight
+    high: float | None
+
+
+class Edge(NamedTuple):
+    """`source` and `target` are positions among the columns.
+
+    An undecided edge (`reason` is None) is stored the way it points in one DAG of the class.
+    `weight` is a coefficient in the user's units, or an unsigned strength where the edge has no
+    single coefficient: at a category, and in a nonlinear model.
+    """
+
+    source: int
+    target: int
+    weight: float
+    reason: Reason | None
+    lag: int = 0
+    standardized: float | None = None
+    std_error: float | None = None
+    # At a category: a row per encoded column of the source, a column per one of the target.
+    coefficients: tuple[tuple[float, ...], ...] | None = None
+    confidence: Confidence | None = None
+
+
+class WeakLink(NamedTuple):
+    """A significant link that is too weak for the graph."""
+
+    source: int
+    target: int
+    partial_correlation: float
+    lag: int = 0
+
+
+class Equation(NamedTuple):
+    """What a node adds to its parents' effects, per encoded column, in the user's units."""
+
+    intercept: tuple[float, ...]
+    variance: tuple[float, ...]
+
+
+class OuterStep(NamedTuple):
+    """One outer iteration: the solution under `rho` and `alpha` had this `h` and score `F`."""
+
+    rho: float
+    alpha: float
+    h: float
+    F: float
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """How the graph came about."""
+
+    options: dict[str, Any] = field(default_factory=dict)  # as given; JSON values only
+    settings: dict[str, Any] = field(default_factory=dict)  # the values that the fit chose or used
+    notices: tuple[str, ...] = ()
+    rows: int = 0
+    raw_weights: Floats | None = None  # d x d: the method's matrix before any threshold
+    raw_lagged_weights: Floats | None = None  # lags x d x d
+    steps: tuple[OuterStep, ...] = ()
+    h: float = 0.0
+    converged: bool = True
+    timed_out: bool = False
+    score: float | None = None  # the l0 score after refinement, or else the method's F
+    dropped: tuple[tuple[str, str, float], ...] = ()  # edges cut to break a cycle, with weights
+
+    @property
+    def outer_iterations(self) -> int:
+        return len(self.steps)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """A DAG over typed columns. Its edges without a lag never form a cycle."""
+
+    columns: tuple[Column, ...]
+    links: tuple[Edge, ...]
+    lags: int = 0
+    model: Literal["linear", "logistic", "poisson", "nonlinear"] = "linear"
+    equations: tuple[Equation, ...] | None = None  # None unless fitted to data, and not nonlinear
+    weak_links: tuple[WeakLink, ...] = ()
+    missed_links: tuple[Edge, ...] = ()  # frequent among the resamples, yet not in this graph
+    report: Report = field(default_factory=Report)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def weights(self) -> Floats:
+        """d x d, always a DAG: `weights[i, j] != 0` means i -> j."""
+        return self._layers[0]  # type: ignore[no-any-return]
+
+    @property
+    def lagged_weights(self) -> Floats:
+        """lags x d x d: `[k - 1, i, j]` is the effect of column i on column j, k steps later."""
+        return self._layers[1:]
+
+    @cached_property
+    def undecided(self) -> Bools:
+        """d x d and symmetric: the edges whose direction the data leaves open."""
+        marks = np.zeros((len(self.columns),) * 2, dtype=bool)
+        for edge in self.links:
+            if edge.reason is None:
+                marks[edge.source, edge.target] = marks[edge.target, edge.source] = True
+        return marks
+
+    @cached_property
+    def _layers(self) -> Floats:
+        d = len(self.columns)
+        layers = np.zeros((self.lags + 1, d, d))
+        for edge in self.links:
+            layers[edge.lag, edge.source, edge.target] = edge.weight
+        return layers

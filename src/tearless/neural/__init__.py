@@ -1,0 +1,1 @@
+"""The neural models. No other package imports PyTorch."""

@@ -1,0 +1,1 @@
+"""File formats, plots and the HTML report."""

@@ -1,8 +1,12 @@
-"""A typed table, ready to be fitted."""
+"""A typed table, ready to be fitted, and the tables that derive from one."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from tearless.arrays import Floats
+import numpy as np
+
+from tearless.arrays import Floats, Ints
+from tearless.data.missing import conditional_means, estimate
 from tearless.data.moments import Moments
 from tearless.graph.column import Column
 
@@ -13,10 +17,96 @@ class Table:
     moments: Moments  # in the user's units
     # Encoded rows, p wide (lagged copies included), NaN where missing, in the file's order.
     # All of them if the reader was asked to keep them; or else a seeded sample of 50,000 at most.
+    # They may be the user's own array: never write to them.
     rows: Floats
     lags: int = 0
     notices: tuple[str, ...] = ()
+    set_aside: tuple[str, ...] = ()  # the columns of the input that are not nodes
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+
+def from_rows(
+    columns: Sequence[Column], rows: Floats, lags: int = 0, notices: Sequence[str] = ()
+) -> Table:
+    """The table of rows that are already encoded. They may have missing cells."""
+    widths = np.array([column.width for column in columns], dtype=np.int64)
+    starts = np.concatenate([[0], np.tile(widths, lags + 1).cumsum()])
+    return Table(tuple(columns), estimate(rows, starts, widths), rows, lags, tuple(notices))
+
+
+def node_order(order: Ints, lags: int) -> Ints:
+    """An order of the d columns, extended to their lagged copies."""
+    return (len(order) * np.arange(lags + 1)[:, None] + order).ravel()
+
+
+def permuted(table: Table, order: Ints) -> Table:
+    """The table whose node k is node `order[k]` of this one. Nodes may be left out."""
+    old, order = table.moments, np.asarray(order)
+    nodes = node_order(order, table.lags)
+    widths = np.diff(old.starts)[nodes]
+    starts = np.concatenate([[0], widths.cumsum()])
+    index = np.arange(starts[-1]) + (old.starts[nodes] - starts[:-1]).repeat(widths)
+    seen = None if old.seen is None else old.seen[nodes][:, nodes].copy()
+    C = old.C.take(index, 0).take(index, 1)
+    moments = Moments(old.n, old.mean[index], C, starts, old.outputs[order], seen)
+    columns = tuple(table.columns[j] for j in order.tolist())
+    return replace(table, columns=columns, moments=moments, rows=table.rows.take(index, 1))
+
+
+def standardized(table: Table, common: bool = False) -> Table:
+    """Centre, and scale each column to unit variance or, if `common`, all by one factor.
+
+    A category's indicators are whitened, so that its reference level changes nothing.
+    """
+    old = table.moments
+    variance = old.C.diagonal()
+    if common:
+        variance = np.full_like(variance, (variance / len(variance)).sum())
+    scale = np.where(variance > 0, variance, 1.0) ** -0.5
+    C = old.C * scale
+    C *= scale[:, None]
+    rows = table.rows - old.mean
+    rows *= scale
+    if not common:
+        for block in _wide_blocks(old):
+            values, vectors = np.linalg.eigh(C[block, block])
+            T = vectors / np.sqrt(np.where(values > 1e-12, values, 1.0)) @ vectors.T
+            C[:, block] = C[:, block] @ T
+            C[block] = T @ C[block]
+            C[:, block] = C[block].T
+            rows[:, block] = rows[:, block] @ T
+    return replace(table, moments=replace(old, mean=np.zeros_like(old.mean), C=C), rows=rows)
+
+
+def resampled(table: Table, row_indices: Ints) -> Table:
+    """The same columns on the rows at `row_indices`, with their moments estimated afresh.
+
+    What the resample leaves constant, a column or a contrast of levels, gets back its variance
+    as independent noise. It then takes part in no edge, and the covariance stays regular.
+    """
+    old, rows = table.moments, table.rows.take(row_indices, 0)
+    moments = estimate(rows, old.starts, old.outputs)
+    C, variance = moments.C, old.C.diagonal()
+    flat = (C.diagonal() <= 1e-20 * variance).nonzero()[0]
+    C[flat] = C[:, flat] = 0.0
+    C[flat, flat] = variance[flat]
+    for block in _wide_blocks(old):
+        values, vectors = np.linalg.eigh(C[block, block])
+        lost = vectors[:, values < 1e-12 * values[-1]]
+        C[block, block] += variance[block].min() * lost @ lost.T
+    return replace(table, moments=moments, rows=rows)
+
+
+def filled(table: Table) -> Floats:
+    """The rows, with each missing cell replaced by its mean given the rest of its row."""
+    if table.moments.seen is None:
+        return table.rows
+    return conditional_means(table.rows, table.moments)
+
+
+def _wide_blocks(moments: Moments) -> list[slice]:
+    starts = moments.starts
+    return [slice(starts[i], starts[i + 1]) for i in (np.diff(starts) > 1).nonzero()[0]]

@@ -1,0 +1,130 @@
+"""The bootstrap: how often each edge comes back when the rows are drawn again."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from tearless.arrays import Ints
+from tearless.data.table import Table, resampled
+from tearless.errors import InputError
+from tearless.graph.record import Confidence, Edge, Record
+from tearless.monitor import Monitor
+from tearless.options import Options
+from tearless.workers import run
+
+Refit = Callable[[Table, int, Monitor], Record]
+Edges = tuple[Edge, ...]
+
+FREQUENT = 0.5  # A link that the graph lacks is listed from this support up.
+
+
+def bootstrap(
+    record: Record, table: Table, refit: Refit, options: Options, monitor: Monitor
+) -> Record:
+    """Rate the edges of `record` by fitting resamples of `table`, each from scratch."""
+    asked = int(options.bootstrap)
+    in_time = table.lags > 0 or options.time is not None
+    block = block_length(len(table.rows), table.lags) if in_time else 1
+    job = Resampling(table, refit, int(options.random_state), block)
+
+    outcomes: dict[int, Edges | str] = {}
+    for k, outcome in run(job, asked, options.n_jobs, options.client, monitor):
+        outcomes[k] = outcome
+        monitor.report("Resampling", f"{len(outcomes)} of {asked}")
+    in_order = [outcomes[k] for k in sorted(outcomes)]
+    fits = [outcome for outcome in in_order if not isinstance(outcome, str)]
+    refusals = [outcome for outcome in in_order if isinstance(outcome, str)]
+
+    notices = list(record.report.notices)
+    if len(outcomes) < asked:
+        notices.append(f"The time limit left room for {len(outcomes)} of {asked} resamples.")
+    if refusals:
+        notices.append(
+            f"{len(refusals)} of {asked} resamples could not be fitted, and count for nothing. "
+            f"The first: {refusals[0]}"
+        )
+    report = replace(
+        record.report,
+        notices=tuple(notices),
+        settings=record.report.settings | {"resamples": len(fits), "block_length": block},
+        timed_out=record.report.timed_out or len(outcomes) < asked,
+    )
+    links, missed = rated(record.links, fits) if fits else (record.links, ())
+    return replace(record, links=links, missed_links=missed, report=report)
+
+
+@dataclass(frozen=True, eq=False)
+class Resampling:
+    """Fits resample k, which depends on the seed and k alone, wherever and whenever it runs."""
+
+    table: Table
+    refit: Refit
+    seed: int
+    block: int
+
+    def __call__(self, k: int, monitor: Monitor) -> Edges | str:
+        """The edges found, or why the resample could not be fitted."""
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
+        rows = draw_rows(len(self.table.rows), self.block, rng)
+        try:
+            return self.refit(resampled(self.table, rows), int(rng.integers(2**31)), monitor).links
+        except InputError as error:
+            return str(error)
+
+
+def block_length(n: int, lags: int) -> int:
+    """The usual cube root of n, long enough to span the lags and short enough to leave four."""
+    return max(1, min(max(ceil(n ** (1 / 3)), 2 * lags), n // 4))
+
+
+def draw_rows(n: int, block: int, rng: np.random.Generator) -> Ints:
+    """Draw n rows in runs of `block`, which wrap around so that every row is as likely.
+
+    A row carries its own lagged values, so the joint between two runs invents no transition.
+    """
+    starts = rng.integers(n, size=ceil(n / block))
+    return (starts[:, None] + np.arange(block)).ravel()[:n] % n
+
+
+def rated(links: Edges, fits: Sequence[Edges]) -> tuple[Edges, Edges]:
+    """The `links` with their confidence, and the frequent links that are not among them."""
+    seen: defaultdict[tuple[int, int, int], list[Edge]] = defaultdict(list)
+    for fit in fits:
+        for edge in fit:
+            seen[_link(edge)].append(edge)
+    kept = tuple(_rate(edge, seen.pop(_link(edge), []), len(fits)) for edge in links)
+    frequent = [copies for copies in seen.values() if len(copies) >= FREQUENT * len(fits)]
+    frequent.sort(key=lambda copies: (-len(copies), _link(copies[0])))
+    return kept, tuple(_rate(_typical(copies), copies, len(fits)) for copies in frequent)
+
+
+def _link(edge: Edge) -> tuple[int, int, int]:
+    """What two edges share if they join the same nodes. Only time tells a lagged edge's ends."""
+    if edge.lag or edge.source < edge.target:
+        return edge.lag, edge.source, edge.target
+    return 0, edge.target, edge.source
+
+
+def _rate(edge: Edge, copies: list[Edge], total: int) -> Edge:
+    decided = [copy.source == edge.source for copy in copies if copy.reason]
+    # A coefficient in the other direction is another quantity, in other units.
+    weights = [copy.weight for copy in copies if copy.source == edge.source]
+    low = high = None
+    if len(weights) > 1:
+        # Weibull's positions hold 95% between them on average, even of few resamples.
+        low, high = np.quantile(weights, [0.025, 0.975], method="weibull").tolist()
+    forward, backward = sum(decided), len(decided) - sum(decided)
+    counts = len(copies), forward, backward, len(copies) - len(decided)
+    support, *shares = (count / total for count in counts)
+    return edge._replace(confidence=Confidence(support, shares[0], shares[1], shares[2], low, high))
+
+
+def _typical(copies: list[Edge]) -> Edge:
+    """The copy of median weight among those with the commonest direction and reason."""
+    kinds = [(copy.source, copy.reason) for copy in copies]
+    [(commonest, _)] = Counter(kinds).most_common(1)
+    alike = [copy for copy, kind in zip(copies, kinds, strict=True) if kind == commonest]
+    return sorted(alike, key=lambda copy: copy.weight)[len(alike) // 2]

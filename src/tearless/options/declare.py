@@ -5,11 +5,12 @@ from dataclasses import field, fields
 from functools import cache
 from math import inf
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from tearless.errors import InputError, unknown
 
 Check = Callable[[str, Any], None]
+T = TypeVar("T")
 
 
 class Declared(NamedTuple):
@@ -30,6 +31,18 @@ def option(default: Any, topic: str, help: str, check: Check | None = None) -> A
 def declared(options: type) -> dict[str, Declared]:
     """The options of a dataclass, by name."""
     return {each.name: each.metadata["declared"] for each in fields(options)}
+
+
+def checked(options: type[T], given: dict[str, Any]) -> T:
+    """The options that the user gave, refused by name if one is unknown or out of range."""
+    known = declared(cast(type, options))
+    for name, value in given.items():
+        if name not in known:
+            raise unknown("option", name, known)
+        default, _, _, check = known[name]
+        if check and value is not default:
+            check(name, value)
+    return options(**given)
 
 
 def one_of(choices: Sequence[str]) -> Check:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tearless.errors import unknown
-from tearless.options.declare import declared, flag, number, one_of, option
+from tearless.options.declare import checked, flag, number, one_of, option
 from tearless.options.reading import ReadOptions
 
 METHODS = (
@@ -106,12 +105,4 @@ class Options(ReadOptions):
 
     @classmethod
     def checked(cls, given: dict[str, Any]) -> "Options":
-        """The options that the user gave, refused by name if one is unknown or out of range."""
-        known = declared(cls)
-        for name, value in given.items():
-            if name not in known:
-                raise unknown("option", name, known)
-            default, _, _, check = known[name]
-            if check and value is not default:
-                check(name, value)
-        return cls(**given)
+        return checked(cls, given)

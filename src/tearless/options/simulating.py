@@ -1,0 +1,78 @@
+"""Options of the simulator."""
+
+from dataclasses import dataclass
+
+from tearless.errors import InputError
+from tearless.options.declare import number, one_of, option
+
+GRAPHS = ("er", "sf", "bp")
+NOISES = ("gaussian", "exponential", "gumbel", "uniform")
+MECHANISMS = ("linear", "logistic", "poisson", "mlp", "mim", "gp", "additive")
+
+_MAX_CELLS = 1_000_000_000  # of the table, and of the weights
+_MAX_EDGES = 10_000_000
+_MAX_STATE = 5000  # d × lags, the size of the matrix whose eigenvalues show a series to be stable
+
+
+@dataclass(kw_only=True)
+class SimulationOptions:
+    d: int = option(10, "Table", "Number of columns.", number(1, whole=True))
+    n: int = option(1000, "Table", "Number of rows.", number(2, whole=True))
+    scaling: str | None = option(
+        None,
+        "Table",
+        "'standardize' scales the finished table; 'internal' scales each column before its "
+        "children use it.",
+        one_of(["standardize", "internal"]),
+    )
+    categories: float = option(0.0, "Table", "Share of the columns that are categories.", number())
+    levels: int = option(3, "Table", "Levels of a category.", number(2, 27, whole=True))
+    missing: float = option(0.0, "Table", "Share of the cells left blank.", number(high=1))
+    random_state: int = option(0, "Table", "The seed.", number(whole=True))
+
+    graph: str = option(
+        "er", "Graph", "er (Erdős-Rényi), sf (scale-free) or bp (bipartite).", one_of(GRAPHS)
+    )
+    degree: float = option(2.0, "Graph", "Edges per column: 2 gives ER2.", number())
+    lags: int = option(0, "Graph", "Make a time series of this order.", number(whole=True))
+    lag_degree: float = option(1.0, "Graph", "Edges per column from each lag.", number())
+
+    mechanism: str = option(
+        "linear", "Mechanism", f"One of {', '.join(MECHANISMS)}.", one_of(MECHANISMS)
+    )
+    min_weight: float = option(0.5, "Mechanism", "Least size of a weight.", number(strict=True))
+    max_weight: float = option(2.0, "Mechanism", "Greatest size of a weight.", number(strict=True))
+    noise: str = option("gaussian", "Mechanism", f"One of {', '.join(NOISES)}.", one_of(NOISES))
+    variances: str = option(
+        "equal",
+        "Mechanism",
+        "'equal' gives all noise the scale 1; 'unequal' draws each scale from 0.5 to 2.",
+        one_of(["equal", "unequal"]),
+    )
+
+    def __post_init__(self) -> None:
+        """Refuse the combinations that mean nothing, and sizes past the limits."""
+        if self.min_weight > self.max_weight:
+            raise InputError("min_weight must not exceed max_weight.")
+        if self.categories > 1:
+            raise InputError(f"categories must be a share from 0 to 1, not {self.categories!r}.")
+        if self.mechanism in ("logistic", "poisson"):
+            for name in ("scaling", "categories", "noise", "variances"):
+                if getattr(self, name) != getattr(SimulationOptions, name):
+                    raise InputError(f"{name} does not apply to mechanism={self.mechanism!r}.")
+        if self.lags and (
+            self.mechanism != "linear" or self.categories or self.scaling == "internal"
+        ):
+            raise InputError(
+                "lags needs mechanism='linear', without categories or scaling='internal'."
+            )
+        d, lags = int(self.d), int(self.lags)
+        edges = d * (min(self.degree, d / 2) + lags * min(self.lag_degree, d))
+        for what, size, limit in [
+            ("n × d", int(self.n) * d, _MAX_CELLS),
+            ("d × d", d * d, _MAX_CELLS),
+            ("d × lags", d * lags, _MAX_STATE),
+            ("The number of edges", round(edges), _MAX_EDGES),
+        ]:
+            if size > limit:
+                raise InputError(f"{what} is {size:,}, and the simulator's limit is {limit:,}.")

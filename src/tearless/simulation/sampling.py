@@ -1,0 +1,157 @@
+"""From options to a table and the graph behind it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from string import ascii_lowercase
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.random import Generator
+
+from tearless.arrays import Bools, Floats
+from tearless.errors import InputError
+from tearless.graph.column import Column, Kind
+from tearless.graph.record import Edge, Record
+from tearless.options.declare import checked
+from tearless.options.simulating import SimulationOptions
+from tearless.simulation import mechanisms, series
+from tearless.simulation.graphs import GRAPHS, choose
+from tearless.simulation.mechanisms import NOISES, signed, spread
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_KINDS: dict[str, Kind] = {"logistic": "binary", "poisson": "count"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """A table and its true graph.
+
+    A weight is the coefficient in the units of `X`. An edge that has none, at a category or in a
+    nonlinear mechanism, has the weight 1.
+    """
+
+    X: Floats  # n x d; a category holds the position of its level; NaN where blank
+    weights: Floats  # d x d
+    lagged_weights: Floats  # lags x d x d
+    columns: tuple[Column, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def data(self) -> "DataFrame":
+        """The table, with its names and with labels for the levels."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.X, columns=self.names, copy=True)
+        for name, kind, levels, missing in self.columns:
+            if kind == "category":
+                codes = frame[name].fillna(-1).to_numpy(int)
+                frame[name] = pd.Categorical.from_codes(codes, pd.Index(levels))
+            elif kind != "continuous" and not missing:
+                frame[name] = frame[name].astype(int)
+        return frame
+
+    @cached_property
+    def truth(self) -> Record:
+        """The true graph, with its lagged edges."""
+        links = (
+            Edge(i, j, float(layer[i, j]), "given", lag)
+            for lag, layer in enumerate([self.weights, *self.lagged_weights])
+            for i, j in np.argwhere(layer).tolist()
+        )
+        return Record(self.columns, tuple(links), len(self.lagged_weights))
+
+    def __repr__(self) -> str:
+        n, d = self.X.shape
+        return f"<Simulation of {n} rows, {d} columns and {len(self.truth.links)} edges>"
+
+
+def simulate(d: int = 10, n: int = 1000, **options: Any) -> Simulation:
+    """Draw a random DAG over `d` columns, and `n` rows from it.
+
+    The options are the fields of `SimulationOptions`. A seed gives the same graph whatever the
+    number of rows, the noise and the scaling, and the same table under any share of blanks.
+    """
+    given = checked(SimulationOptions, {"d": d, "n": n} | options)
+    rng, row_rng = np.random.default_rng(given.random_state).spawn(2)
+
+    # Nodes are in causal order until the shuffle.
+    shuffle = rng.permutation(d)
+    sources, targets = GRAPHS[given.graph](d, given.degree, rng)
+    W = np.zeros((d, d))
+    W[sources, targets] = signed(given.min_weight, given.max_weight, len(sources), rng)
+    A = series.lagged_weights(W, given.lags, given.lag_degree, rng) if given.lags else W[None][:0]
+    scales = rng.uniform(0.5, 2.0, d)
+    if given.variances == "equal":
+        scales[:] = 1.0
+    is_category = np.isin(np.arange(d), choose(d, given.categories * d, rng))
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        if given.lags:
+            length = series.burn_in(given.lags) + n
+            noise = NOISES[given.noise](row_rng, length * d).reshape(length, d) * scales
+            X = series.run(W, A, noise)[-n:]
+        else:
+            X, W = _draw_rows(W, scales, is_category, given, rng, row_rng)
+        if not np.isfinite(X.var(axis=0)).all():
+            raise InputError(
+                "The values overflow. Lower degree or max_weight, or use scaling='internal'."
+            )
+    if given.scaling == "standardize":
+        sd = np.where(is_category, 1.0, spread(X))
+        X = (X - np.where(is_category, 0.0, X.mean(axis=0))) / sd
+        W, A = W * sd[:, None] / sd, A * sd[:, None] / sd
+    no_coefficient = is_category[sources] | is_category[targets]
+    no_coefficient |= given.mechanism not in ("linear", *_KINDS)
+    W[sources[no_coefficient], targets[no_coefficient]] = 1.0
+    if given.missing:
+        X[row_rng.random(X.shape) < given.missing] = np.nan
+
+    X = X.take(shuffle, 1)
+    W, A = (M.take(shuffle, -1).take(shuffle, -2) for M in (W, A))
+    return Simulation(X, W, A, _columns(X, is_category[shuffle], given))
+
+
+def _draw_rows(
+    W: Floats,
+    scales: Floats,
+    is_category: Bools,
+    given: SimulationOptions,
+    rng: Generator,
+    row_rng: Generator,
+) -> tuple[Floats, Floats]:
+    """Independent rows, a column at a time, and the weights as they came to be used."""
+    X, W = np.empty((given.n, given.d), order="F"), W.copy()
+    for j in range(given.d):
+        parents = W[:j, j].nonzero()[0]
+        P, w = X[:, parents], W[parents, j]
+        for i in is_category[parents].nonzero()[0]:
+            P[:, i] = mechanisms.level_effects(given.levels, rng)[P[:, i].astype(int)]
+        if is_category[j]:
+            x = mechanisms.category(P, w, given.levels, row_rng)
+        elif given.mechanism == "logistic":
+            x = mechanisms.logistic(P, w, row_rng)
+        elif given.mechanism == "poisson":
+            x, w = mechanisms.poisson(P, w, row_rng)
+        else:
+            curved = given.mechanism != "linear" and len(parents)
+            x = mechanisms.curve(P, given, rng) if curved else P @ w
+            x += scales[j] * NOISES[given.noise](row_rng, given.n)
+            if given.scaling == "internal":
+                x, w = (x - x.mean()) / x.std(), w / x.std()
+        X[:, j], W[parents, j] = x, w
+    return X, W
+
+
+def _columns(X: Floats, is_category: Bools, given: SimulationOptions) -> tuple[Column, ...]:
+    kind, levels = _KINDS.get(given.mechanism, "continuous"), tuple(ascii_lowercase[: given.levels])
+    return tuple(
+        Column(f"x{j}", "category", levels, blanks)
+        if is_category[j]
+        else Column(f"x{j}", kind, (), blanks)
+        for j, blanks in enumerate(np.isnan(X).sum(axis=0).tolist())
+    )

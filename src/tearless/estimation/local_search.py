@@ -1,0 +1,169 @@
+"""A local search over DAGs under the l0 score of the logistic or Poisson likelihood.
+
+The Gaussian score only approximates that likelihood, and cannot tell apart the DAGs of one class.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats
+from tearless.data.constraints import Constraints
+from tearless.data.table import Table, filled
+from tearless.estimation.glm import RIDGE, fit_glm
+from tearless.estimation.least_squares import deviations
+from tearless.graph.equivalence import pairs
+from tearless.monitor import Monitor
+
+Parents = frozenset[int]
+
+_LEAST_GAIN = 1e-2  # above the error of a fit, so that the search cannot go round in circles
+_SHORTLIST = 3  # how many additions, and how many removals, are priced exactly at each step
+
+
+class _Family(NamedTuple):
+    """A node's regression on a set of parents."""
+
+    score: float
+    beta: dict[int, float]  # by parent; the intercept is at -1
+    additions: list[int]  # the nodes that may be worth adding, the best first
+    removals: list[int]
+
+
+class _Families:
+    """Fits each family once. Rao's and Wald's tests tell which changes deserve a fit."""
+
+    def __init__(self, table: Table, constraints: Constraints, loss: str, penalty: float) -> None:
+        X = (filled(table) - table.moments.mean) / deviations(table.moments)
+        self.Z: Floats = np.vstack([X.T, np.ones(len(X))])
+        self.squares = self.Z**2
+        self.table, self.constraints, self.loss, self.penalty = table, constraints, loss, penalty
+        self.known: dict[tuple[int, Parents], _Family] = {}
+
+    def get(self, j: int, parents: Parents, near: _Family | None = None) -> _Family:
+        if (j, parents) not in self.known:
+            self.known[j, parents] = self._fit(j, [-1, *sorted(parents)], near)
+        return self.known[j, parents]
+
+    def select(self, j: int, parents: Parents, barred: set[int]) -> Parents:
+        """Add and remove parents of j, one at a time, for as long as the score falls."""
+        while True:
+            now = self.get(j, parents)
+            additions = [i for i in now.additions if i not in barred]
+            changes = [parents ^ {i} for i in now.removals[:_SHORTLIST] + additions[:_SHORTLIST]]
+            for changed in changes:
+                if self.get(j, changed, now).score < now.score - _LEAST_GAIN:
+                    parents = changed
+                    break
+            else:
+                return parents
+
+    def _fit(self, j: int, terms: list[int], near: _Family | None) -> _Family:
+        y, everything, squares = self.table.rows[:, j], self.Z, self.squares
+        if self.table.moments.seen is not None:
+            seen = ~np.isnan(y)
+            y, everything, squares = y[seen], everything[:, seen], squares[:, seen]
+        Z = everything[terms]
+        start = None if near is None else np.array([near.beta.get(i, 0.0) for i in terms])
+        fit = fit_glm(Z, np.ascontiguousarray(y), self.loss, start, _LEAST_GAIN / 10)
+
+        cross = everything @ (Z * fit.variance).T
+        information = squares @ fit.variance - (cross @ fit.covariance * cross).sum(axis=1)
+        gain = (everything @ (y - fit.mean)) ** 2 / (information.clip(min=0) + RIDGE)
+        gain[terms] = 0.0
+        hopeful = ((gain[:-1] > self.penalty / 2) & self.constraints.allowed[:, j]).nonzero()[0]
+        wald = fit.beta**2 / fit.covariance.diagonal()
+        doubtful = [terms[k] for k in wald.argsort() if k and wald[k] < 2 * self.penalty]
+        return _Family(
+            fit.cost + self.penalty * (len(terms) - 1),
+            dict(zip(terms, fit.beta.tolist(), strict=True)),
+            hopeful[np.argsort(-gain[hopeful])].tolist(),
+            [i for i in doubtful if not self.constraints.required[i, j]],
+        )
+
+
+class _Dag:
+    def __init__(self, mask: Bools, families: _Families) -> None:
+        m, d = mask.shape
+        self.families = families
+        self.parents = [frozenset(mask[:, j].nonzero()[0].tolist()) for j in range(d)]
+        self.children = [set(mask[i].nonzero()[0].tolist()) for i in range(m)]
+
+    def score(self, nodes: Iterable[int]) -> float:
+        return sum(self.families.get(j, self.parents[j]).score for j in nodes)
+
+    def reselect(self, j: int) -> bool:
+        """Give j the best parents that close no cycle. Returns whether they changed."""
+        old = self.parents[j]
+        self._set(j, self.families.select(j, old, self._descendants([j])))
+        return self.parents[j] != old
+
+    def reverse(self, i: int, j: int) -> bool:
+        """Turn i -> j round and let both ends choose their parents anew, if that pays.
+
+        Longer paths from i to j are cut at j, or the edge would close a cycle.
+        """
+        allowed, required = self.families.constraints
+        if i not in self.parents[j] or i >= len(self.parents) or not allowed[j, i]:
+            return False
+        cut = self.parents[j] & self._descendants([i])
+        if any(required[k, j] for k in cut):
+            return False
+        before, old_i, old_j = self.score([i, j]), self.parents[i], self.parents[j]
+        self._set(j, old_j - cut)
+        self._set(i, old_i | {j})
+        self.reselect(i)
+        self.reselect(j)
+        if self.score([i, j]) < before - _LEAST_GAIN:
+            return True
+        self._set(i, old_i)
+        self._set(j, old_j)
+        return False
+
+    def _set(self, j: int, parents: Parents) -> None:
+        for i in parents ^ self.parents[j]:
+            self.children[i] ^= {j}
+        self.parents[j] = parents
+
+    def _descendants(self, stack: list[int]) -> set[int]:
+        found = set(stack)
+        while stack:
+            new = self.children[stack.pop()] - found
+            found |= new
+            stack += new
+        return found
+
+    def mask(self) -> Bools:
+        mask = np.zeros((len(self.children), len(self.parents)), dtype=bool)
+        for j, parents in enumerate(self.parents):
+            mask[list(parents), j] = True
+        return mask
+
+
+def improve(
+    table: Table,
+    starts: Sequence[Bools],
+    constraints: Constraints,
+    loss: str,
+    penalty: float,
+    monitor: Monitor,
+) -> Bools:
+    """The best m x d DAG that adding, removing and reversing edges reaches from any of `starts`.
+
+    The score is -2 log likelihood plus `penalty` per edge. The table holds the user's own values.
+    A missing parent stands at its mean given the rest of its row.
+    """
+    families = _Families(table, constraints, loss, penalty)
+    dags = [_Dag(start, families) for start in starts]
+    for count, dag in enumerate(dags, 1):
+        monitor.report("Refining", f"{loss} likelihood, start {count} of {len(dags)}")
+        _descend(dag, monitor)
+    return min(dags, key=lambda dag: dag.score(range(len(dag.parents)))).mask()
+
+
+def _descend(dag: _Dag, monitor: Monitor) -> None:
+    moves = 1
+    while moves:
+        moves = sum(not monitor.expired() and dag.reselect(j) for j in range(len(dag.parents)))
+        moves += sum(not monitor.expired() and dag.reverse(i, j) for i, j in pairs(dag.mask()))

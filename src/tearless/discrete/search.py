@@ -1,0 +1,172 @@
+"""A running order search: its memory, and the loop that keeps it interruptible."""
+
+from math import inf
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats, Ints
+from tearless.discrete import kernels as k
+from tearless.discrete.score import Score
+from tearless.discrete.starts import Start, obeying
+from tearless.monitor import Monitor
+
+SLICE = 200_000_000  # of work between two returns to Python: some hundredths of a second
+MEMO_WORDS = 2**23
+TUNE = np.array([0, 10, 1, 1, 0, 0, 0, 0.0])
+
+
+class Search:
+    """Stands at an order and a DAG, and moves downhill from there.
+
+    Under equal noise it minimises the score's tangent at one `variance`, which is a sum over nodes.
+    """
+
+    def __init__(
+        self, score: Score, variance: float, rng: np.random.Generator, monitor: Monitor
+    ) -> None:
+        self.score, self._rng, self._monitor = score, rng, monitor
+        self._problem = _problem(score, variance)
+        self._memo = _memo(score, rng)
+        d, m = score.moments.d, score.moments.m
+        order, family, kept_order, kept_family, trial, queue = np.zeros((6, d), np.int64)
+        place, queued, links = np.full(m, -2), np.zeros(d, bool), np.zeros((m, d), np.uint8)
+        tie = 1e-3 * self._problem.least_cost
+        tune = TUNE.copy()
+        tune[1] *= self._problem.least_cost
+        self._walk = k.Walk(
+            order, place, family, kept_order, kept_family, trial, queue, queued, links, tie, tune
+        )
+        self.variance, self.tie = variance, tie
+
+    @property
+    def position(self) -> Start:
+        return Start(self._walk.order.copy(), self._walk.links == k.PARENT)
+
+    @property
+    def log_dets(self) -> Floats:
+        """Of each node's residual covariance."""
+        return self._memo.reals[self._walk.family + k.LOG_DET]
+
+    @property
+    def work(self) -> int:
+        """The effort so far, roughly in multiplications. Unlike time, it repeats exactly."""
+        return int(self._memo.count[k.WORK])
+
+    def descend(self, start: Start) -> None:
+        """Select parents at `start`, then move nodes until no move gains."""
+        walk, (allowed, required) = self._walk, self.score.constraints
+        walk.order[:] = obeying(start.order, required)
+        walk.place[walk.order] = 2 * np.arange(len(walk.order))
+        walk.links[:] = walk.family[:] = walk.kept_family[:] = 0
+        i, j = (start.support & allowed & ~required).nonzero()
+        i, j = (each[walk.place[i] < walk.place[j]] for each in (i, j))
+        few = np.bincount(j, self.score.widths[i])[j] < self.score.moments.n / 2
+        self._propose(*np.hstack([required.nonzero(), (i[few], j[few])]))
+        self._memo.count[k.FITTED] = 0
+        self._run(0)
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Offer every node its best place, until none gains."""
+        walk = self._walk
+        while not self._monitor.timed_out:
+            walk.queue[:], walk.queued[:] = self._rng.permutation(walk.order), True
+            self._memo.count[[k.HEAD, k.WAITING]] = 0, len(walk.order)
+            if not self._run(0):
+                break
+
+    def kick(self, times: int) -> bool:
+        """Reverse an edge by force, repair, and undo it all unless no worse. Did any gain?"""
+        return self._run(times)
+
+    def assume(self, variance: float) -> None:
+        """Change the common noise variance. The search must then `descend` anew."""
+        self.variance = variance
+        self._problem.precision[:] = self.score.pooled / variance
+        self._memo.table[:] = 0
+
+    def _run(self, kicks: int) -> bool:
+        count = self._memo.count
+        count[k.KICKS], count[k.GAINS] = kicks, 0
+        while not k.advance(self._problem, self._memo, self._walk, SLICE):
+            count[k.HURRY] = self._monitor.expired()
+            self._make_room(0)
+        self._monitor.expired()
+        return bool(count[k.GAINS])
+
+    def _propose(self, parents: Ints, children: Ints) -> None:
+        """Give each node a family that lists these parents, and is yet to be described."""
+        d, by_child = len(self._walk.order), children.argsort(kind="stable")
+        parents, children = parents[by_child], children[by_child]
+        self._make_room(k.HEADER * d + len(parents))
+        words, keys, count = self._memo.words, self._memo.keys, self._memo.count
+        sizes = np.bincount(children, minlength=d)
+        f = count[k.USED] + k.HEADER * np.arange(d) + sizes.cumsum() - sizes
+        words[f + k.KEY], words[f + k.SIZE], words[f + k.WISHES] = keys[-d:], sizes, -1
+        np.bitwise_xor.at(words, f[children] + k.KEY, keys[parents])
+        words[count[k.USED] + k.HEADER * (children + 1) + np.arange(len(parents))] = parents
+        count[k.USED] += k.HEADER * d + len(parents)
+        self._walk.family[:] = f
+
+    def _make_room(self, needed: int) -> None:
+        """Once the memo is half full, forget every family but those in use."""
+        memo, walk = self._memo, self._walk
+        if 2 * (memo.count[k.USED] + needed) < len(memo.words):
+            return
+        live, which = np.unique([0, *walk.family, *walk.kept_family], return_inverse=True)
+        sizes = k.HEADER + memo.words[live + k.SIZE] + memo.words[live + k.WISHES].clip(0)
+        homes, used = sizes.cumsum() - sizes, sizes.sum()
+        words = memo.words
+        if 4 * (used + needed) > len(words):
+            words = np.empty(6 * (used + needed), np.int64)
+        for old, new, size in zip(live, homes, sizes, strict=True):
+            words[new : new + size] = memo.words[old : old + size]
+        walk.family[:], walk.kept_family[:] = homes[which[1:]].reshape(2, -1)
+        memo.table[:], memo.count[k.USED] = 0, used
+        self._memo = memo._replace(words=words, reals=words.view(float))
+
+
+def _problem(score: Score, variance: float) -> k.Problem:
+    moments, (costs, cost_row) = score.moments, score.costs
+    # One type and layout for each array, or Numba would compile again.
+    return k.Problem(
+        C=np.require(moments.C, float, "CW"),
+        starts=moments.starts.astype(np.int64),
+        outputs=moments.outputs.astype(np.int64),
+        allowed=score.constraints.allowed.T.copy(),
+        required=score.constraints.required.T.copy(),
+        costs=np.ascontiguousarray(costs),
+        cost_row=cost_row,
+        least_cost=float(costs.min()),
+        crowding=score.crowding,
+        precision=score.pooled / variance,
+        n=float(moments.n),
+    )
+
+
+def _memo(score: Score, rng: np.random.Generator) -> k.Memo:
+    """Most of this memory is never touched, and so costs nothing."""
+    d, m, p = score.moments.d, score.moments.m, len(score.moments.C)
+    widest = int(score.widths.max())
+    rows = min(p, int(score.moments.n) + widest * (2 + score.constraints.required.sum(0).max()))
+    words = np.empty(MEMO_WORDS + 8 * d * min(m, 1000), np.int64)
+    # Family 0 stands for one that there is no room to describe. Its score keeps it from being used.
+    words[: k.HEADER], words[k.DROP], words.view(float)[k.SCORE] = 0, -1, inf
+    count = np.zeros(k.COUNTERS, np.int64)
+    count[k.USED], count[k.RANDOM] = k.HEADER, rng.integers(2**63)
+    Q = np.empty((rows + 1, p))
+    Q[0] = score.moments.C.diagonal()
+    return k.Memo(
+        words=words,
+        reals=words.view(float),
+        table=np.zeros(1 << (2048 * min(d, 2047)).bit_length(), np.int64),
+        keys=rng.integers(1, 2**63, m + d),
+        count=count,
+        chosen=np.empty(m, np.int64),
+        held=np.empty(m, np.int64),
+        Z=np.empty((rows, p)),
+        Q=Q,
+        M=np.empty((rows, rows)),
+        scratch=np.empty((2, p)),
+        gram=np.empty((widest, widest)),
+    )

@@ -1,0 +1,52 @@
+"""The links that are significant, but under the floor that the graph asks of an edge."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tearless.arrays import Bools
+from tearless.data.moments import Moments
+from tearless.discrete.score import Score
+from tearless.discrete.search import Search
+from tearless.discrete.starts import Start
+from tearless.graph.record import WeakLink
+from tearless.monitor import Monitor
+
+
+def weak_links(score: Score, parents: Bools, variance: float, monitor: Monitor) -> list[WeakLink]:
+    """What a search without the floor adds to the DAG `parents`, strongest first."""
+    if score.floor <= score.price:
+        return []
+    d = score.moments.d
+    kept = score.constraints._replace(required=parents)
+    unfloored = replace(score, constraints=kept, min_correlation=0.0)
+    search = Search(unfloored, variance, np.random.default_rng(0), monitor)
+    search.descend(Start(np.arange(d), parents))
+    fuller = search.position.support
+    added = fuller & ~parents
+    links = [
+        WeakLink(i % d, j, r, lag=i // d)
+        for j in added.any(0).nonzero()[0].tolist()
+        for i, r in _partial_correlations(score.moments, fuller[:, j], j).items()
+        if added[i, j]
+    ]
+    return sorted(links, key=lambda link: -abs(link.partial_correlation))
+
+
+def _partial_correlations(moments: Moments, parents: Bools, j: int) -> dict[int, float]:
+    """Of j with each parent, given the others. For groups it is √(1 - Wilks' Λ), with no sign."""
+    own = moments.starts[j] + np.arange(moments.outputs[j])
+    columns = np.concatenate([parents[moments.owner].nonzero()[0], own])
+    C, owner = moments.C[np.ix_(columns, columns)], moments.owner[columns]
+    P = np.linalg.inv(C + np.diag(1e-12 * C.diagonal() + np.finfo(float).tiny))
+    child = slice(-len(own), None)
+    correlations = {}
+    for i in parents.nonzero()[0].tolist():
+        group = owner == i
+        across = P[group, child]
+        shared = np.linalg.solve(P[child, child], across.T) @ np.linalg.solve(
+            P[np.ix_(group, group)], across
+        )
+        size = np.sqrt(max(1 - np.linalg.det(np.eye(len(own)) - shared), 0))
+        correlations[i] = float(np.copysign(size, -across.item()) if across.size == 1 else size)
+    return correlations

@@ -1,0 +1,146 @@
+"""Directions from the shape of the noise.
+
+In a linear model the effect's residual is independent of the cause. Turned round, it is only
+uncorrelated, unless all noise is Gaussian (Shimizu et al., 2006). But a curved or skewed effect can
+look better backwards too. So an arrow is drawn only where its own residual passes for independent,
+and no account of the opposite direction, straight or curved, comes close.
+"""
+
+from functools import cache
+from heapq import heappop, heappush
+
+import numpy as np
+
+from tearless.arrays import Floats
+from tearless.data.table import Table
+from tearless.discrete.dependence import (
+    jarque_bera,
+    misfit,
+    normal_scores,
+    residual,
+    shapes,
+    standard,
+)
+from tearless.graph.equivalence import Pair, Pattern
+
+_MIN_ROWS = 100
+_MAX_ROWS = 50_000
+_MAX_TIES = 0.2  # A value that fills more of a column marks it as censored or discrete.
+
+# Bounds on the Jarque-Bera statistic.
+_PERHAPS_SHAPED = 8.0
+_SURELY_SHAPED = 20.0
+
+# Bounds on misfits. A difference between two is twice a log likelihood ratio.
+_USUAL = 12.0  # What a true model's misfit exceeds this by is added to the margins.
+_INDEPENDENT = 50.0
+_DEPENDENT = 28.0
+_MARGIN = 14.0  # over the straight line the other way
+# Over a curve the other way. A curved effect mimics a linear one far more easily where only one
+# of cause and noise is non-Gaussian.
+_CURVE_MARGIN_BOTH, _CURVE_MARGIN_ONE = 3.0, 12.0
+_CURVE_FREEDOM = 3.0  # what fitting a curve takes off a misfit by chance
+
+
+def orient_by_noise(table: Table, pattern: Pattern) -> list[Pair]:
+    """Direct the undecided edges that the noise decides, the clearest first. Returns the arrows."""
+    rows = table.rows[:: 1 + (len(table.rows) - 1) // _MAX_ROWS]
+    starts = table.moments.starts.tolist()
+
+    @cache
+    def continuous(j: int) -> bool:
+        if table.columns[j].kind != "continuous":
+            return False
+        x = np.sort(rows[~np.isnan(rows[:, starts[j]]), starts[j]])
+        run = int(_MAX_TIES * len(x))
+        return len(x) >= _MIN_ROWS and bool((x[run:] > x[:-run]).all())
+
+    @cache
+    def trial(i: int, j: int, given: frozenset[int]) -> "_Trial":
+        columns = [c for k in (i, j, *sorted(given)) for c in range(starts[k], starts[k + 1])]
+        return _Trial(rows, columns)
+
+    def trials(i: int, j: int) -> list["_Trial"]:
+        """A third node, undecided with both, may be a confounder or a collider: try it in and out."""
+        known = frozenset(pattern.parents[i] | pattern.parents[j])
+        third = pattern.neighbours[i] & pattern.neighbours[j]
+        return [trial(i, j, given) for given in dict.fromkeys([known, known | third])]
+
+    def lead(i: int, j: int) -> float:
+        leads = [each.lead for each in trials(i, j)]
+        return min(leads, key=abs) if min(leads) * max(leads) > 0 else 0.0
+
+    heap: list[tuple[float, int, int]] = []
+    arrows: list[Pair] = []
+    links = set(pattern.undecided())
+    while True:
+        for i, j in links:
+            if continuous(i) and continuous(j) and (size := abs(lead(i, j))):
+                heappush(heap, (-size, i, j))
+        if not heap:
+            return arrows
+        key, i, j = heappop(heap)
+        new = []
+        current = j in pattern.neighbours[i] and key == -abs(lead(i, j))
+        if current and all(each.beats_curves() for each in trials(i, j)):
+            new = pattern.orient([(i, j) if lead(i, j) > 0 else (j, i)])
+        arrows += new
+        # The edges beside a new arrow have new parents to adjust for.
+        links = {
+            (min(a, b), max(a, b)) for arrow in new for a in arrow for b in pattern.neighbours[a]
+        }
+
+
+class _Trial:
+    """Two columns against each other, once the other columns are regressed out.
+
+    `lead` is by how much the first fits better as the cause than as the effect. It is negative if
+    the second does, and 0 unless one direction passes for independent and the other clearly fails.
+    """
+
+    def __init__(self, rows: Floats, columns: list[int]) -> None:
+        self.rows, self.columns = rows, columns
+        self.lead = self.misfit = 0.0
+        if (parts := self._parts()) is None or jarque_bera(parts[:4]).max() < _PERHAPS_SHAPED:
+            return
+        forward, backward = map(misfit, shapes(parts[:2]), parts[2:4])
+        self.misfit, loser = sorted([forward, backward])
+        if self.misfit < _INDEPENDENT and loser > _DEPENDENT and self._beats(loser, _MARGIN):
+            self.lead = backward - forward
+
+    def beats_curves(self) -> bool:
+        """Whether the leading direction still wins when the opposite one may bend."""
+        parts = self._parts()
+        assert parts is not None
+        cause, effect, noise = parts[[0, 1, 2] if self.lead > 0 else [1, 0, 3]]
+        both = jarque_bera(np.array([cause, noise])).min() > _SURELY_SHAPED
+        margin = _CURVE_MARGIN_BOTH if both else _CURVE_MARGIN_ONE
+
+        z_cause, z_effect = standard(np.array([normal_scores(cause), normal_scores(effect)]))
+        F, Fz = shapes(np.array([effect, z_effect]))
+        hinges = np.abs(effect - np.quantile(effect, [0.05, 0.25, 0.5, 0.75, 0.95])[:, None])
+        curve = np.vstack([F, hinges - hinges.mean(axis=1, keepdims=True)])
+        rivals = (
+            misfit(F, residual(cause, curve)) + _CURVE_FREEDOM,  # a curve, plus noise
+            misfit(F, residual(z_cause, F[:1])),  # a line plus noise, seen on another scale
+            misfit(Fz, residual(z_cause, Fz[:1])),  # both seen on other scales
+        )
+        return self._beats(min(rivals), margin)
+
+    def _beats(self, rival: float, margin: float) -> bool:
+        return rival - self.misfit > margin + max(0.0, self.misfit - _USUAL)
+
+    def _parts(self) -> Floats | None:
+        """Standard rows: x, y, what x leaves of y, and what y leaves of x. None if too little."""
+        V = self.rows.T[self.columns]
+        if np.isnan(V.sum()):
+            V = V[:, ~np.isnan(V).any(axis=0)]
+        if V.shape[1] < _MIN_ROWS + len(V):
+            return None
+        with np.errstate(invalid="ignore"):
+            V = np.nan_to_num(standard(V), copy=False)
+        pair = residual(V[:2], V[2:]) if len(V) > 2 else V
+        (xx, xy), (_, yy) = (pair @ pair.T / V.shape[1]).tolist()
+        if xx * yy - xy * xy <= 1e-16 + 1e-12 * xx * yy:  # Rounding is all the noise there is.
+            return None
+        return standard(np.array([[1, 0], [0, 1], [-xy / xx, 1], [1, -xy / yy]]) @ pair)

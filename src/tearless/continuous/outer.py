@@ -54,6 +54,9 @@ def augmented_lagrangian(
         if h <= h_tol or stalled or monitor.expired():
             break
         alpha += rho * h
+        # h falls no faster than about μ⁻³, with μ = α + ρh. Skip each ρ that is bound to fail.
+        while (1 + rho * c * h / alpha) ** -3 > c and 10 * rho < rho_max:
+            rho *= 10
     return Run(W, steps, h <= h_tol)
 
 

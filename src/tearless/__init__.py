@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tearless.errors import InputError
 
 if TYPE_CHECKING:
+    from tearless.authors import notears_linear as notears_linear
     from tearless.continuous.acyclicity import acyclicity as acyclicity
     from tearless.data.knowledge import Knowledge as Knowledge
     from tearless.graph.metrics import r2_sortability as r2_sortability
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `tearless --help` waits for no numerical library.
 _HOMES = {
+    "authors": ["notears_linear"],
     "continuous.acyclicity": ["acyclicity"],
     "data.knowledge": ["Knowledge"],
     "graph.metrics": ["r2_sortability", "var_sortability"],

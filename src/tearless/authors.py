@@ -1,0 +1,32 @@
+"""The call of the NOTEARS authors' program, for those who move over from it."""
+
+from typing import Any
+
+import numpy as np
+
+from tearless.arrays import Floats
+from tearless.learning import learn
+
+
+def notears_linear(
+    X: Any,
+    lambda1: float,
+    loss_type: str,
+    max_iter: int = 100,
+    h_tol: float = 1e-8,
+    rho_max: float = 1e16,
+    w_threshold: float = 0.3,
+) -> Floats:
+    """Published NOTEARS on the n x d matrix X. Returns the d x d weights, always a DAG."""
+    graph = learn(
+        np.asarray(X),
+        published=True,
+        lambda1=lambda1,
+        loss=loss_type,
+        max_iter=max_iter,
+        h_tol=h_tol,
+        rho_max=rho_max,
+        threshold=w_threshold,
+        progress=False,
+    )
+    return graph.weights

@@ -1,0 +1,50 @@
+"""Basis expansions, which make an additive model linear."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from tearless.arrays import Floats
+from tearless.data.missing import estimate
+from tearless.data.moments import Moments
+from tearless.data.table import Table, filled
+from tearless.errors import InputError
+
+MOST_BASIS_FUNCTIONS = 20_000  # in all; their covariance then takes 3 GiB
+
+
+def sines(x: Floats, size: int) -> Floats:
+    """x, and then the paper's basis: μ sin(x/μ) with μ = 2/((2r + 1)π)."""
+    mu = 2 / ((2 * np.arange(size) + 1) * np.pi)
+    return np.column_stack([x, mu * np.sin(x[:, None] / mu)])
+
+
+def rank_cosines(x: Floats, size: int) -> Floats:
+    """x, and then cosines of its rank, made uncorrelated: `size` columns at most.
+
+    Ranks spread the detail where the data is, whatever the units, the sign or the tails.
+    """
+    _, level, counts = np.unique(x, return_inverse=True, return_counts=True)
+    rank = (counts.cumsum() - counts / 2) / len(x)
+    order = np.arange(2, min(size, len(counts) - 1) + 1)
+    waves = np.cos(np.pi * rank[:, None] * order)[level]
+    Q, R = np.linalg.qr(np.column_stack([np.ones(len(x)), x, waves]))
+    new = np.abs(R.diagonal()[2:]) > 1e-6 * len(x) ** 0.5
+    return np.column_stack([x, Q[:, 2:][:, new] * len(x) ** 0.5])
+
+
+def expanded(table: Table, basis: Callable[[Floats, int], Floats], size: int) -> Moments:
+    """The moments with each number replaced by its basis. A category is its own basis."""
+    old, rows = table.moments, filled(table)
+    if old.m * size > MOST_BASIS_FUNCTIONS:
+        raise InputError(
+            f"{old.m:,} columns with basis_size={size} pass the limit of "
+            f"{MOST_BASIS_FUNCTIONS:,} basis functions."
+        )
+    blocks = [
+        basis(rows[:, a], size) if b - a == 1 else rows[:, a:b] for a, b in pairwise(old.starts)
+    ]
+    starts = np.cumsum([0] + [block.shape[1] for block in blocks])
+    moments = estimate(np.hstack(blocks), starts, old.outputs)
+    return Moments(old.n, moments.mean, moments.C, starts, old.outputs, old.seen)

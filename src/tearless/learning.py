@@ -1,0 +1,134 @@
+"""`learn`: from the user's data and options to a `Graph`."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tearless.data.constraints import Constraints
+from tearless.data.knowledge import Knowledge
+from tearless.data.reading import read_table
+from tearless.data.table import Table
+from tearless.display import monitored
+from tearless.errors import InputError
+from tearless.graph.record import Record
+from tearless.methods.registry import method_for
+from tearless.monitor import Monitor
+from tearless.options import Options
+from tearless.pipeline import fit_table
+from tearless.result import Graph
+
+
+def learn(data: Any, **options: Any) -> Graph:
+    """Learn a causal graph from a table: a path, a 2-D array, or a pandas, polars or Dask frame.
+
+    With no options, NOTEARS runs on the standardised columns and its order is refined under an l0
+    score, so that units and column order change nothing. Edges whose direction the data leaves
+    open are marked undecided. The commonest options are
+
+    - `method`: "notears", "dagma", "golem", "nocurl", "exact", "notears-sobolev", "notears-mlp",
+      "dagma-mlp" or "dag-gnn";
+    - `published=True`: the method as its paper states it, with `lambda1`, `threshold` and `loss`;
+    - `noise="equal"`: assume one noise variance, which settles every direction;
+    - `knowledge`: forbidden edges, required edges and tiers, as a `Knowledge` or a Tetrad file;
+    - `lags`: for time series, how many earlier rows may be causes;
+    - `bootstrap`: how many resamples to rate the edges on.
+
+    `tearless.options.Options` lists them all. Bad input raises `InputError`.
+    """
+    checked = Options.checked(options)
+    with monitored(checked) as monitor:
+        table, constraints, described = prepare(data, checked, options, monitor)
+        record = finish(fit_table(table, constraints, checked, monitor), table, described)
+        if checked.bootstrap:
+            from tearless.resample import bootstrap
+
+            alone = replace(checked, client=None, n_jobs=1)
+            record = bootstrap(record, table, partial(_refit, constraints, alone), checked, monitor)
+    return Graph(**vars(record))
+
+
+def prepare(
+    data: Any, options: Options, given: dict[str, Any], monitor: Monitor
+) -> tuple[Table, Constraints, dict[str, Any]]:
+    """The table, the knowledge about it, and the `given` options as the report keeps them."""
+    method, knowledge = method_for(options), options.knowledge
+    if isinstance(knowledge, str | os.PathLike):
+        knowledge = Knowledge.read(knowledge)
+    elif not isinstance(knowledge, Knowledge | None):
+        raise InputError(
+            f"knowledge must be a Knowledge or a path, not {type(knowledge).__name__}."
+        )
+    table = read_table(
+        data,
+        options,
+        seed=options.random_state,
+        keep_rows=method.needs_rows or options.loss != "l2" or options.bootstrap > 0,
+        as_published=options.published or options.loss != "l2",
+        client=options.client,
+        monitor=monitor,
+    )
+    _check_values(table, options.loss)
+    described = {name: _plain(value) for name, value in given.items() if name != "client"}
+    if knowledge is None:
+        return table, Constraints.none(table.moments.m, table.moments.d), described
+    constraints = knowledge.constraints(table.names, table.lags, table.set_aside)
+    return table, constraints, described | {"knowledge": knowledge.to_dict()}
+
+
+def finish(record: Record, table: Table, described: dict[str, Any]) -> Record:
+    """Complete the report with the options, and with what the user should know of this fit."""
+    report, notices = record.report, list(table.notices)
+    if report.rows <= len(table.columns):
+        notices.append(
+            f"{report.rows} rows are few for {len(table.columns)} columns: "
+            "expect edges to be missed, and others to be wrong."
+        )
+    if report.timed_out:
+        notices.append("The time limit ended the fit. This is the best graph found until then.")
+    elif not report.converged and not report.settings.get("refined"):
+        notices.append(f"The optimisation stopped at h = {report.h:.1e}, short of its tolerance.")
+    if report.dropped:
+        notices.append(
+            f"Edges dropped to break cycles: {len(report.dropped)} (see report.dropped)."
+        )
+    settings = {name: _plain(value) for name, value in report.settings.items()}
+    report = replace(report, options=described, settings=settings, notices=tuple(notices))
+    return replace(record, report=report)
+
+
+def _refit(
+    constraints: Constraints, options: Options, table: Table, seed: int, monitor: Monitor
+) -> Record:
+    return fit_table(table, constraints, replace(options, random_state=seed), monitor)
+
+
+def _check_values(table: Table, loss: str) -> None:
+    if loss == "l2":
+        return
+    X, d = table.rows, table.moments.d
+    unsuited = (X != 0) & (X != 1) if loss == "logistic" else (X < 0) | (np.round(X) != X)
+    unsuited &= ~np.isnan(X)
+    needs = "0 and 1" if loss == "logistic" else "whole numbers from 0 up"
+    for column in table.columns:
+        if column.kind == "category":
+            raise InputError(f"loss={loss!r} needs {needs}, but {column.name!r} is a category.")
+    if unsuited.any():
+        row, j = np.argwhere(unsuited)[0]
+        name = table.names[j % d]
+        raise InputError(f"loss={loss!r} needs {needs}, but {name!r} holds {X[row, j]:g}.")
+
+
+def _plain(value: Any) -> Any:
+    """An option's value in JSON's terms. A function leaves only its name."""
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, np.generic):
+        return value.item()
+    if np.iterable(value):
+        return [_plain(each) for each in (np.asarray(value) if np.ndim(value) > 1 else value)]
+    return getattr(value, "__name__", str(value))

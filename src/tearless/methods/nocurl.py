@@ -1,0 +1,52 @@
+"""NoCurl (Yu et al. 2021): two penalised solves, a projection onto an order, and a last fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tearless.arrays import Bools, Ints
+from tearless.continuous.acyclicity import chosen
+from tearless.continuous.outer import penalty_path
+from tearless.methods import linear
+from tearless.methods.task import Fit, Method, Task
+
+
+def potential(graph: Bools) -> Ints:
+    """The Hodge projection: the p whose differences best fit "j is downstream of i", times d.
+
+    On the complete graph that least-squares fit is each node's ancestors less its descendants.
+    """
+    reach = graph.astype(np.float32)
+    while not np.array_equal(reach, longer := np.minimum(reach + reach @ reach, 1)):
+        reach = longer
+    return (reach.sum(axis=0) - reach.sum(axis=1)).astype(np.int64)
+
+
+def _fit(task: Task) -> Fit:
+    moments, inner, published = task.table.moments, linear.solver(task), task.options.published
+    # The paper has no l1 penalty. By default one keeps wide tables sparse, and so quick.
+    lambda1 = task.setting("lambda1", 0.0 if published else 0.1)
+    problem = linear.problem(task, chosen(task.setting("h", "poly")), lambda1, centred=False)
+    run = penalty_path(
+        lambda point, alpha, _: inner(problem, point, 0.0, alpha),
+        linear.start(task, problem),
+        [10.0, 1000.0],
+        task.monitor,
+    )
+
+    d, edges = moments.d, problem.edges
+    strong = np.abs(linear.fit(moments, run).weights) >= (0.3 if published else 0.1)
+    p = potential((strong | task.constraints.required)[:d])
+    uphill = edges.allowed.copy()
+    uphill[:, :d] &= p < p[:, None]
+    ordered = replace(problem, edges=edges._replace(allowed=uphill | edges.required))
+    last = penalty_path(
+        lambda point, alpha, _: inner(ordered, point, 0.0, alpha),
+        ordered.start(),
+        [0.0],
+        task.monitor,
+    )
+    return linear.fit(moments, last._replace(steps=run.steps + last.steps))
+
+
+NOCURL = Method(_fit, linear.OPTIONS | {"h"})

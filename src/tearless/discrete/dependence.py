@@ -1,8 +1,8 @@
 """Tests that a residual is independent of its predictor, beyond being uncorrelated with it.
 
-A variable is expanded into four orthonormal *shapes*: itself, then three Hermite polynomials of
-its normal scores. Between independent variables, √n times each correlation of shapes is a standard
-normal. Sums of their squares ignore the scale, the shift and the sign of both variables.
+A variable is expanded into four orthonormal *shapes*: itself, then three curves of its ranks.
+Between independent variables, √n times each correlation of shapes is a standard normal. The sum of
+their squares ignores the scale, the shift and the sign of both variables.
 """
 
 from functools import lru_cache
@@ -10,17 +10,20 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tearless.arrays import Floats
+from tearless.arrays import Floats, Ints
 
 # A shape that nearly repeats the earlier ones differs from them in a few extreme rows, which
 # would spoil the normal limit. This much ridge damps it.
 _DAMPING = np.diag([0.0, 0.01, 0.01, 0.01])
+_HOPELESS = 100.0  # a misfit that is not worth refining
 
 
 def standard(V: Floats) -> Floats:
-    """Each row at mean 0 and variance 1."""
-    V = V - V.mean(axis=-1, keepdims=True)
-    return V / np.sqrt((V * V).mean(axis=-1, keepdims=True))  # type: ignore[no-any-return]
+    """Each row at mean 0 and variance 1. A constant row becomes 0."""
+    n = V.shape[-1]
+    V = V - V.sum(axis=-1, keepdims=True) / n
+    V /= np.sqrt(np.vecdot(V, V) / n + 1e-300)[..., None]
+    return V
 
 
 def residual(V: Floats, predictors: Floats) -> Floats:
@@ -32,53 +35,69 @@ def residual(V: Floats, predictors: Floats) -> Floats:
 
 def jarque_bera(V: Floats) -> Floats:
     """How far each standard row is from Gaussian: chi-squared with 2 degrees of freedom."""
-    squares = V * V
-    skewness, kurtosis = (
-        np.vecdot(squares, V) / V.shape[-1],
-        np.vecdot(squares, squares) / V.shape[-1],
-    )
-    return V.shape[-1] * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24)  # type: ignore[no-any-return]
+    n, squares = V.shape[-1], V * V
+    skewness, kurtosis = np.vecdot(squares, V) / n, np.vecdot(squares, squares) / n
+    return n * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24)  # type: ignore[no-any-return]
 
 
 def normal_scores(v: Floats) -> Floats:
-    """The Gaussian quantile of each value's rank. Ties share their middle rank."""
-    n, order = len(v), v.argsort()
-    ordered, scores, quantiles = v[order], np.empty(n), _quantiles(n)
-    new = ordered[1:] - ordered[:-1] > 1e-10  # Rounding must not split a tie.
-    if new.all():
-        scores[order] = quantiles[::2]
-    else:
-        bounds = np.concatenate([[0], new.nonzero()[0] + 1, [n]])
-        scores[order] = quantiles[bounds[:-1] + bounds[1:] - 1].repeat(np.diff(bounds))
-    return scores
+    """The Gaussian quantile of each value's rank."""
+    return _curves(len(v))[_ranks(v), 1]
 
 
-def shapes(V: Floats) -> Floats:
-    """For each standard row, its 4 x n shapes, of length 1."""
-    F = np.empty((len(V), 4, V.shape[1]))
-    F[:, 0], F[:, 1] = V, [normal_scores(v) for v in V]
-    z = F[:, 1]
-    F[:, 2] = z * z / 2**0.5
-    F[:, 3] = (z * z - 3) * z / 6**0.5
-    F -= F.mean(axis=2, keepdims=True)
-    L = np.linalg.cholesky(F @ F.mT + V.shape[1] * _DAMPING)
-    return np.linalg.inv(L) @ F
+def shapes(v: Floats) -> Floats:
+    """The 4 x n shapes of a standard variable, each of length 1."""
+    F = _curves(len(v)).take(_ranks(v), axis=0)
+    F[:, 0] = v
+    mean = np.full(len(v), 1 / len(v)) @ F  # Only ties move it from 0.
+    L = np.linalg.cholesky(F.T @ F + len(v) * (_DAMPING - np.outer(mean, mean)))
+    whiten = np.linalg.inv(L)
+    return whiten @ F.T - (whiten @ mean)[:, None]  # type: ignore[no-any-return]
 
 
 def misfit(predictor: Floats, e: Floats) -> float:
-    """How much a least-squares residual depends on the predictor, which comes as its shapes.
+    """How much the least-squares residual e depends on the predictor, which comes as its shapes.
 
-    Under independence this is about chi-squared with 9 degrees of freedom. Least squares is not efficient where the noise is far from Gaussian, and its error would look
-    like dependence. So a second slope is tried, and the best on the line through both counts.
+    Under independence this is about chi-squared with 10 degrees of freedom. Far from Gaussian
+    noise, the error of the least-squares slope would itself look like dependence, so the slope
+    moves to where the misfit is least.
     """
-    n, e = len(e), standard(e)
-    M = n**0.5 * predictor @ shapes(np.array([e, e + 2 * predictor[0]])).mT
-    change = M[1] - M[0]
-    return float((M[0] ** 2).sum() - (M[0] * change).sum() ** 2 / (change**2).sum())
+    e = standard(e)
+
+    def correlations(shift: float) -> Floats:
+        """With the slope moved by `shift` standard errors."""
+        return len(e) ** 0.5 * (predictor @ shapes(e + shift * predictor[0]).T).ravel()
+
+    low, high = correlations(-1.0), correlations(1.0)
+    change = (high - low) / np.linalg.norm(high - low)
+
+    def least(M: Floats) -> float:
+        return float(M @ M - (M @ change) ** 2)
+
+    if least(low) > _HOPELESS:
+        return least(low)
+    best = -1 - 2 * (low @ change) / ((high - low) @ change)
+    return least(correlations(min(max(best, -6.0), 6.0)))
+
+
+def _ranks(v: Floats) -> Ints:
+    """Twice each value's rank, from 0. Ties share their middle rank."""
+    n, order = len(v), v.argsort()
+    ordered, ranks = v.take(order), np.empty(n, np.int64)
+    new = ordered[1:] - ordered[:-1] > 1e-10  # Rounding must not split a tie.
+    if new.all():
+        ranks[order] = np.arange(0, 2 * n, 2)
+    else:
+        bounds = np.concatenate([[0], new.nonzero()[0] + 1, [n]])
+        ranks[order] = (bounds[:-1] + bounds[1:] - 1).repeat(np.diff(bounds))
+    return ranks
 
 
 @lru_cache(maxsize=4)
-def _quantiles(n: int) -> Floats:
-    """Of the ranks 0, ½, 1, ..., n - 1."""
+def _curves(n: int) -> Floats:
+    """By doubled rank: a free slot, the normal score, and two bounded Hermite curves of it."""
     quantile = NormalDist().inv_cdf
-    return np.array([quantile((k + 1) / (2 * n)) for k in range(2 * n - 1)])
+    lower = np.array([quantile(k / (2 * n)) for k in range(1, n)])
+    z = np.concatenate([lower, [0.0], -lower[::-1]])
+    w = standard(np.tanh(z / 2))
+    return np.column_stack([z, z, (w * w - 1) / 2**0.5, (w * w - 3) * w / 6**0.5])

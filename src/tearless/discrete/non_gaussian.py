@@ -33,12 +33,15 @@ _SURELY_SHAPED = 20.0
 
 # Bounds on misfits. A difference between two is twice a log likelihood ratio.
 _USUAL = 12.0  # What a true model's misfit exceeds this by is added to the margins.
-_INDEPENDENT = 50.0
+_INDEPENDENT = 40.0
 _DEPENDENT = 28.0
 _MARGIN = 14.0  # over the straight line the other way
 # Over a curve the other way. A curved effect mimics a linear one far more easily where only one
 # of cause and noise is non-Gaussian.
 _CURVE_MARGIN_BOTH, _CURVE_MARGIN_ONE = 3.0, 12.0
+# With both non-Gaussian, some lines have an exact curved twin the other way (Zhang and Hyvärinen,
+# 2009): the difference of two exponentials does. Past this lead the simpler account stands.
+_OVERWHELMING = 80.0
 _CURVE_FREEDOM = 3.0  # what fitting a curve takes off a misfit by chance
 
 
@@ -101,9 +104,9 @@ class _Trial:
     def __init__(self, rows: Floats, columns: list[int]) -> None:
         self.rows, self.columns = rows, columns
         self.lead = self.misfit = 0.0
-        if (parts := self._parts()) is None or jarque_bera(parts[:4]).max() < _PERHAPS_SHAPED:
+        if (parts := self._parts()) is None or jarque_bera(parts).max() < _PERHAPS_SHAPED:
             return
-        forward, backward = map(misfit, shapes(parts[:2]), parts[2:4])
+        forward, backward = map(misfit, map(shapes, parts[:2]), parts[2:])
         self.misfit, loser = sorted([forward, backward])
         if self.misfit < _INDEPENDENT and loser > _DEPENDENT and self._beats(loser, _MARGIN):
             self.lead = backward - forward
@@ -113,11 +116,14 @@ class _Trial:
         parts = self._parts()
         assert parts is not None
         cause, effect, noise = parts[[0, 1, 2] if self.lead > 0 else [1, 0, 3]]
-        both = jarque_bera(np.array([cause, noise])).min() > _SURELY_SHAPED
+        # A sum of non-Gaussians is never Gaussian (Cramér): such an effect is more likely a cause.
+        both = jarque_bera(np.array([cause, noise, effect])).min() > _SURELY_SHAPED
+        if both and abs(self.lead) > _OVERWHELMING and self.misfit < 2 * _USUAL:
+            return True
         margin = _CURVE_MARGIN_BOTH if both else _CURVE_MARGIN_ONE
 
         z_cause, z_effect = standard(np.array([normal_scores(cause), normal_scores(effect)]))
-        F, Fz = shapes(np.array([effect, z_effect]))
+        F, Fz = shapes(effect), shapes(z_effect)
         hinges = np.abs(effect - np.quantile(effect, [0.05, 0.25, 0.5, 0.75, 0.95])[:, None])
         curve = np.vstack([F, hinges - hinges.mean(axis=1, keepdims=True)])
         rivals = (
@@ -137,8 +143,7 @@ class _Trial:
             V = V[:, ~np.isnan(V).any(axis=0)]
         if V.shape[1] < _MIN_ROWS + len(V):
             return None
-        with np.errstate(invalid="ignore"):
-            V = np.nan_to_num(standard(V), copy=False)
+        V = standard(V)
         pair = residual(V[:2], V[2:]) if len(V) > 2 else V
         (xx, xy), (_, yy) = (pair @ pair.T / V.shape[1]).tolist()
         if xx * yy - xy * xy <= 1e-16 + 1e-12 * xx * yy:  # Rounding is all the noise there is.

@@ -1,0 +1,123 @@
+"""One small network per column: the model of Zheng et al. (2020)."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from tearless.arrays import Floats, Ints
+from tearless.data.moments import Moments
+from tearless.errors import InputError
+
+MAX_ACTIVATIONS, MAX_WEIGHTS, MAX_UNITS = 250_000_000, 2_500_000, 1000
+SLOPE = 0.03  # the mean square of a unit's slope that the output layer cannot make up for
+
+
+class Loss(NamedTuple):
+    lambda2: float
+    # Which noise variance each predicted column has. None is least squares: all are 1.
+    noise: Ints | None = None
+    decay_biases: bool = False
+
+
+class Networks:
+    """Each of the q predicted columns is v·sigmoid(Wx + b) + c, from all p columns.
+
+    θ holds W (q x units x p), b, and the logarithms of the noise variances. Given those, v and c
+    are a ridge regression, which is solved exactly. That takes them out of the search, and with
+    them most of its ill conditioning. For the same reason b is the bias on centred columns.
+    """
+
+    def __init__(
+        self, rows: Floats, layout: Moments, units: int, loss: Loss, device: torch.device
+    ) -> None:
+        q, (n, p) = len(layout.targets), rows.shape
+        if q * units * n > MAX_ACTIVATIONS or q * units * p > MAX_WEIGHTS or units > MAX_UNITS:
+            raise InputError(
+                f"hidden_units={units} is too many for {n:,} rows of {p} columns. "
+                "Use fewer units, rows or columns."
+            )
+        self.loss, self.targets = loss, layout.targets
+        self.shape = q, units, p
+        cells = layout.owner * layout.d + layout.owner[self.targets, None]
+        self.cells: Ints = np.broadcast_to(cells[:, None], self.shape).ravel()
+        self.mean = rows.mean(0) if loss.decay_biases else np.zeros(p)
+        centred = (rows - rows.mean(0)).astype(np.float32)
+        self.variance = np.square(centred, dtype=np.float64).mean(0)
+        self.X = torch.as_tensor(np.vstack([centred.T, np.ones_like(centred[:, 0])]), device=device)
+        self.Y = self.X[self.targets.tolist(), None]  # q x 1 x n
+        self.H = self.X.new_empty(q, units, n)
+        # No column is fitted more closely than float32 can tell.
+        self.floor = 1e-6 * self.variance[self.targets] + 1e-30
+
+    def initial(self, rng: np.random.Generator) -> Floats:
+        """A random θ. At W = 0 the gradient vanishes; the start is well inside the domain of h."""
+        q, units, p = self.shape
+        size = (0.4 / (units * p)) ** 0.5
+        W = size * rng.normal(size=self.shape) / np.sqrt(np.maximum(self.variance, 1))
+        parts = [W.ravel(), 0.5 * rng.normal(size=q * units)]
+        if (noise := self.loss.noise) is not None:
+            total = np.bincount(noise, self.variance[self.targets] + self.floor)
+            parts.append(np.log(total / np.bincount(noise)))
+        return np.concatenate(parts)
+
+    def __call__(self, theta: Floats) -> tuple[float, Floats, Floats]:
+        lambda2, noise, decay_biases = self.loss
+        q, units, p = self.shape
+        W = theta[: q * units * p].reshape(-1, p)
+        b, log_variance = theta[W.size : W.size + len(W)], theta[W.size + len(W) :]
+        precision = np.ones(q) if noise is None else np.exp(-log_variance.clip(-200, 200))[noise]
+        decay = lambda2 * decay_biases
+
+        H, n = self.H, self.X.shape[1]
+        torch.mm(self._tensor(np.column_stack([W, b])), self.X, out=H.view(-1, n))
+        H.sigmoid_()
+        v, offset, kappa, level = self._output_layer(precision, decay)
+        # The residuals are taken row by row, since the Gram matrix is too coarse in float32.
+        R = torch.baddbmm(self.Y, self._tensor(v[:, None]), H, alpha=-1)
+        R += self._tensor((v * level).sum(1))[:, None, None]
+        mse = _array(R.square().mean((1, 2))) + self.floor
+        R += self._tensor(kappa * offset / precision)[:, None, None]
+        H.addcmul_(H, H, value=-1).mul_(R)
+        back = _array(H.view(-1, n) @ self.X.T) * (v * (-precision / n)[:, None]).reshape(-1, 1)
+
+        bias = b - W @ self.mean
+        squares = lambda2 * (np.vdot(W, W) + np.vdot(v, v)) + decay * bias @ bias
+        value = (precision @ mse + kappa @ offset**2 + squares) / 2
+        gradient = [
+            (back[:, :p] + lambda2 * W - decay * bias[:, None] * self.mean).ravel(),
+            back[:, p] + decay * bias,
+        ]
+        bend = SLOPE * (precision[:, None] * v * v).ravel()
+        curvature = [(bend[:, None] * self.variance).ravel() + lambda2 + 1e-4, bend + 1e-2]
+        if noise is not None:
+            counts = np.bincount(noise)
+            misfit = np.bincount(noise, precision * mse + (kappa * offset) ** 2 / precision)
+            # At the best variance, each group's loss is then (columns / 2) log(RSS / n).
+            value += counts @ (log_variance + np.log(counts) - 1) / 2
+            gradient.append((counts - misfit) / 2)
+            curvature.append(np.maximum(counts, misfit) / 2)
+        return float(value), np.concatenate(gradient), np.concatenate(curvature)
+
+    def _output_layer(
+        self, precision: Floats, decay: float
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """The best v, and the offset that c has to make up, at a cost of κ·offset²/2."""
+        H, n = self.H, self.X.shape[1]
+        level = _array(H.mean(2))
+        gram = _array(H @ H.mT) / n - level[:, :, None] * level[:, None]
+        kappa = decay / (1 + decay / precision)
+        pull = (kappa / precision)[:, None] * level
+        gram += pull[:, :, None] * level[:, None]
+        gram += (self.loss.lambda2 / precision + 1e-6)[:, None, None] * np.eye(self.shape[1])
+        mean = self.mean[self.targets]
+        moment = _array(self.Y @ H.mT)[:, 0] / n + pull * mean[:, None]
+        v = np.linalg.solve(gram, moment[..., None])[..., 0]
+        return v, mean - (v * level).sum(1), kappa, level
+
+    def _tensor(self, array: Floats) -> torch.Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.X.device)
+
+
+def _array(tensor: torch.Tensor) -> Floats:
+    return tensor.cpu().numpy().astype(np.float64)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -13,7 +14,7 @@ from tearless.errors import InputError
 from tearless.graph.record import Confidence, Edge, Record
 from tearless.monitor import Monitor
 from tearless.options import Options
-from tearless.workers import run
+from tearless.workers import Cluster, Cores, Workers, run
 
 Refit = Callable[[Table, int, Monitor], Record]
 Edges = tuple[Edge, ...]
@@ -31,16 +32,19 @@ def bootstrap(
     job = Resampling(table, refit, int(options.random_state), block)
 
     outcomes: dict[int, Edges | str] = {}
-    for k, outcome in run(job, asked, options.n_jobs, options.client, monitor):
-        outcomes[k] = outcome
-        monitor.report("Resampling", f"{len(outcomes)} of {asked}")
+    monitor.report("Resampling", f"0 of {asked}")
+    with closing(run(_workers(job, options), asked, monitor)) as results:
+        for k, outcome in results:
+            outcomes[k] = outcome
+            monitor.report("Resampling", f"{len(outcomes)} of {asked}")
     in_order = [outcomes[k] for k in sorted(outcomes)]
     fits = [outcome for outcome in in_order if not isinstance(outcome, str)]
     refusals = [outcome for outcome in in_order if isinstance(outcome, str)]
 
     notices = list(record.report.notices)
     if len(outcomes) < asked:
-        notices.append(f"The time limit left room for {len(outcomes)} of {asked} resamples.")
+        cause = "The time limit came" if monitor.timed_out else "The cluster dropped the work"
+        notices.append(f"{cause} after {len(outcomes)} of {asked} resamples.")
     if refusals:
         notices.append(
             f"{len(refusals)} of {asked} resamples could not be fitted, and count for nothing. "
@@ -50,7 +54,7 @@ def bootstrap(
         record.report,
         notices=tuple(notices),
         settings=record.report.settings | {"resamples": len(fits), "block_length": block},
-        timed_out=record.report.timed_out or len(outcomes) < asked,
+        timed_out=record.report.timed_out or (monitor.timed_out and len(outcomes) < asked),
     )
     links, missed = rated(record.links, fits) if fits else (record.links, ())
     return replace(record, links=links, missed_links=missed, report=report)
@@ -73,6 +77,13 @@ class Resampling:
             return self.refit(resampled(self.table, rows), int(rng.integers(2**31)), monitor).links
         except InputError as error:
             return str(error)
+
+
+def _workers(job: Resampling, options: Options) -> Workers:
+    if options.client is None:
+        nbytes = job.table.rows.nbytes + job.table.moments.C.nbytes
+        return Cores(job, int(options.bootstrap), options.n_jobs, nbytes)
+    return Cluster(job, options.client)
 
 
 def block_length(n: int, lags: int) -> int:

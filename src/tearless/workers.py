@@ -1,62 +1,148 @@
-"""Many numbered jobs, on local cores or on a Dask cluster."""
+"""Runs many numbered jobs, on local cores or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+import signal
+from collections.abc import Callable, Generator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from copy import copy
-from functools import partial
+from functools import cache
+from itertools import islice
 from math import inf
+from multiprocessing import resource_tracker
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from threading import Lock, Semaphore
+from time import monotonic
+from typing import Any, Generic, Protocol, TypeVar
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
 
 from tearless.monitor import Monitor
 
 T = TypeVar("T")
 Job = Callable[[int, Monitor], T]
 
-
-def run(
-    job: Job[T], count: int, n_jobs: int | None, client: Any, monitor: Monitor
-) -> Iterator[tuple[int, T]]:
-    """Yield k and `job(k)` for every k below `count`, as they finish, until the time is up."""
-    finished: SimpleQueue[Future[tuple[int, T]]] = SimpleQueue()
-    pool = _threads(job, n_jobs) if client is None else _cluster(job, client)
-    with pool as submit:
-        for k in range(count):
-            submit(k).add_done_callback(finished.put)
-        while count and not monitor.expired():
-            try:
-                future = finished.get(timeout=0.1)
-            except Empty:
-                continue
-            count -= 1
-            yield future.result()
+_AHEAD = 1024  # jobs submitted but not finished, at most
+_WORTH_PROCESSES = 1.5  # seconds of work left; a process takes about one to start
+_WORTH_SENDING = 2**26  # bytes; on more data than this, the Python between kernels is negligible
 
 
-def _numbered(job: Job[T], monitor: Monitor, k: int) -> tuple[int, T]:
-    return k, job(k, monitor)
+class Workers(Protocol):
+    def submit(self, k: int) -> Any:
+        """A future for job k."""
+
+    def close(self, unfinished: list[Any]) -> None:
+        """Give up these futures, without waiting for their jobs."""
 
 
-@contextmanager
-def _threads(job: Job[T], n_jobs: int | None) -> Iterator[Callable[[int], Any]]:
-    from threadpoolctl import threadpool_limits
+def run(workers: Workers, count: int, monitor: Monitor) -> Generator[tuple[int, Any], None, None]:
+    """Yield each k below `count` with its result, in any order, until the time is up.
 
-    silent = Monitor()
-    pool = ThreadPoolExecutor(n_jobs or os.cpu_count())
-    with threadpool_limits(1):
-        try:
-            yield partial(pool.submit, _numbered, job, silent)
-        finally:
-            silent.deadline = -inf  # The jobs in flight give up.
-            pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _cluster(job: Job[T], client: Any) -> Iterator[Callable[[int], Any]]:
-    shared = client.submit(copy, job, pure=False)
-    pool = client.get_executor(pure=False)
+    A job that the cluster drops, as when its scheduler goes away, yields nothing.
+    """
+    waiting, running = iter(range(count)), dict[Any, int]()
+    finished: SimpleQueue[Any] = SimpleQueue()
     try:
-        yield partial(pool.submit, _numbered, shared, Monitor())
+        while not monitor.expired():
+            for k in islice(waiting, _AHEAD - len(running)):
+                future = workers.submit(k)
+                running[future] = k
+                future.add_done_callback(finished.put)
+            if not running:
+                return
+            with suppress(Empty, CancelledError):
+                future = finished.get(timeout=0.1)
+                yield running.pop(future), future.result()
     finally:
-        pool.shutdown(wait=False)
+        workers.close(list(running))
+
+
+class Cluster(Generic[T]):
+    def __init__(self, job: Job[T], client: Any) -> None:
+        self.client = client
+        # Sent once. Unlike scattered data, a task outlives every worker that holds its result.
+        self.job = client.submit(copy, job, pure=False)
+
+    def submit(self, k: int) -> Any:
+        return self.client.submit(_unwatched, self.job, k, pure=False)
+
+    def close(self, unfinished: list[Any]) -> None:
+        for future in [*unfinished, self.job]:
+            future.release()
+
+
+class Cores(Generic[T]):
+    """Threads start at once, but take turns in the Python between kernels.
+
+    So once a run proves long, all threads but one hand their jobs to processes.
+    """
+
+    def __init__(self, job: Job[T], count: int, n_jobs: int | None, nbytes: int) -> None:
+        self.job, self.count, self.done, self.start = job, count, 0, monotonic()
+        self.size = min(n_jobs or cpu_count(), count)
+        self.idle_processes = Semaphore(self.size - 1 if nbytes < _WORTH_SENDING else 0)
+        self.processes: Any = None
+        self.failed, self.lock = False, Lock()
+        self.monitor = Monitor()
+        self.threads = ThreadPoolExecutor(self.size)
+        self.blas = threadpool_limits(1)
+
+    def submit(self, k: int) -> Any:
+        return self.threads.submit(self._work, k)
+
+    def close(self, unfinished: list[Any]) -> None:
+        with self.lock:
+            self.monitor.deadline = -inf  # The jobs in this process give up.
+        if self.processes and (unfinished or self.failed):
+            _processes.cache_clear()
+            self.processes.shutdown(kill_workers=True)
+        self.threads.shutdown(cancel_futures=True)
+        self.blas.restore_original_limits()
+
+    def _work(self, k: int) -> T:
+        try:
+            if self._is_long() and self.idle_processes.acquire(blocking=False):
+                try:
+                    return self._send(k)
+                except Exception:  # Run it here, where a fault of the job's own shows again.
+                    self.failed = True
+            return self.job(k, self.monitor)
+        finally:
+            self.done += 1
+
+    def _is_long(self) -> bool:
+        if self.processes or self.done < self.size:
+            return bool(self.processes)
+        left = (monotonic() - self.start) * (self.count / self.done - 1)
+        return left > _WORTH_PROCESSES
+
+    def _send(self, k: int) -> T:
+        with self.lock:
+            if self.monitor.expired():
+                raise CancelledError
+            self.processes = self.processes or _processes(self.size - 1)
+            _shield_children_from_ctrl_c()
+            future = self.processes.submit(_unwatched, self.job, k)
+        result: T = future.result()
+        self.idle_processes.release()
+        return result
+
+
+def _unwatched(job: Job[T], k: int) -> T:
+    return job(k, Monitor())
+
+
+def _shield_children_from_ctrl_c() -> None:
+    """A terminal interrupts them too, and each would print a traceback. They inherit this mask."""
+    if os.name == "posix":
+        resource_tracker.ensure_running()  # Starting later, it would lift the mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
+@cache
+def _processes(count: int) -> Any:
+    """A pool that later runs find warm. Its processes leave after a minute without work."""
+    one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+    return ProcessPoolExecutor(count, timeout=60, env=one_thread)

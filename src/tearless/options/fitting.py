@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tearless.errors import InputError
 from tearless.options.declare import checked, flag, number, one_of, option
 from tearless.options.reading import ReadOptions
 
@@ -22,6 +23,11 @@ SOLVERS = ("newton", "lbfgs", "pqn")
 
 _POSITIVE = number(strict=True)
 _COUNT = number(1, whole=True)
+
+
+def _dask_client(name: str, value: Any) -> None:
+    if not hasattr(value, "scheduler_info"):
+        raise InputError(f"{name} must be a Dask client, such as Client(address), not {value!r}.")
 
 
 @dataclass(kw_only=True)
@@ -92,7 +98,9 @@ class Options(ReadOptions):
     bootstrap: int = option(
         0, "Confidence", "Refit on this many resamples to rate each edge.", number(whole=True)
     )
-    client: Any = option(None, "Confidence", "A Dask client. Without one, local cores do the work.")
+    client: Any = option(
+        None, "Confidence", "A Dask client. Without one, local cores do the work.", _dask_client
+    )
 
     random_state: int = option(0, "Running", "The seed.", number(whole=True))
     time_limit: float | None = option(

@@ -9,6 +9,15 @@ if TYPE_CHECKING:
     from tearless.authors import notears_linear as notears_linear
     from tearless.continuous.acyclicity import acyclicity as acyclicity
     from tearless.data.knowledge import Knowledge as Knowledge
+    from tearless.estimators import DAGGNN as DAGGNN
+    from tearless.estimators import DAGMA as DAGMA
+    from tearless.estimators import DAGMAMLP as DAGMAMLP
+    from tearless.estimators import GOLEM as GOLEM
+    from tearless.estimators import NOTEARS as NOTEARS
+    from tearless.estimators import NOTEARSMLP as NOTEARSMLP
+    from tearless.estimators import ExactSearch as ExactSearch
+    from tearless.estimators import NoCurl as NoCurl
+    from tearless.estimators import NOTEARSSobolev as NOTEARSSobolev
     from tearless.graph.metrics import r2_sortability as r2_sortability
     from tearless.graph.metrics import var_sortability as var_sortability
     from tearless.learning import learn as learn
@@ -24,6 +33,17 @@ _HOMES = {
     "authors": ["notears_linear"],
     "continuous.acyclicity": ["acyclicity"],
     "data.knowledge": ["Knowledge"],
+    "estimators": [
+        "DAGGNN",
+        "DAGMA",
+        "DAGMAMLP",
+        "GOLEM",
+        "NOTEARS",
+        "NOTEARSMLP",
+        "ExactSearch",
+        "NoCurl",
+        "NOTEARSSobolev",
+    ],
     "graph.metrics": ["r2_sortability", "var_sortability"],
     "learning": ["learn"],
     "result": ["Graph", "compare", "load"],

@@ -1,0 +1,141 @@
+"""scikit-learn estimators, one for each method. Their parameters are the options of `learn`."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tearless.data.reading import encode
+from tearless.data.table import Table
+from tearless.errors import InputError
+from tearless.learning import learn
+from tearless.likelihood import Equations, Regressions
+from tearless.options import Options
+from tearless.options.declare import declared
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GraphEstimator(BaseEstimator, Options):  # type: ignore[misc]
+    """Learns a causal graph from a table.
+
+    After `fit`, `graph_` is the `Graph`. `adjacency_matrix_[i, j]` is the weight of the edge from
+    input column i to input column j, and is 0 throughout for a column that is not a node.
+    """
+
+    method: str = field(default="notears", init=False)
+
+    # Unlike sets of options, two estimators are never the same.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the graph of `X`: an array, a DataFrame or a path. `y` is ignored."""
+        X = self._validated(X, reset=True)
+        known = declared(Options)
+        given = {name: getattr(self, name) for name in known}
+        graph = learn(X, **{k: value for k, value in given.items() if value is not known[k].default})
+
+        if isinstance(X, str | os.PathLike):
+            self.feature_names_in_ = np.array(graph.names, dtype=object)
+            self.n_features_in_ = len(graph.names)
+        names = graph.names if isinstance(X, str | os.PathLike) else _names(X)
+        place = {name: position for position, name in enumerate(names)}
+        nodes = [place[name] for name in graph.names]
+        self.graph_ = graph
+        self.adjacency_matrix_ = np.zeros((len(names), len(names)))
+        self.adjacency_matrix_[np.ix_(nodes, nodes)] = graph.weights
+        nonlinear = graph.model == "nonlinear"
+        self._likelihood = Regressions(graph, self._encoded(X)) if nonlinear else Equations(graph)
+        return self
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log likelihood of the rows of `X`. On held-out rows, higher is better."""
+        check_is_fitted(self)
+        return self._likelihood.score(self._encoded(self._validated(X, reset=False)).rows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _encoded(self, X: Any) -> Table:
+        return encode(X, self.graph_.columns, self)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """Arrays become numbers. Frames and files keep their column types."""
+        if isinstance(X, str | os.PathLike):
+            return X
+        try:
+            return validate_data(
+                self,
+                X,
+                reset=reset,
+                skip_check_array=hasattr(X, "columns"),
+                ensure_all_finite="allow-nan",
+                ensure_min_samples=2 if reset else 1,
+            )
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+
+def _names(X: Any) -> list[str]:
+    if hasattr(X, "columns"):
+        return [str(name) for name in X.columns]
+    return [f"x{j}" for j in range(X.shape[1])]
+
+
+class NOTEARS(GraphEstimator):
+    """NOTEARS (Zheng et al., 2018): least squares under a smooth acyclicity constraint."""
+
+    method = "notears"
+
+
+class DAGMA(GraphEstimator):
+    """DAGMA (Bello et al., 2022): the log-determinant constraint, along a central path."""
+
+    method = "dagma"
+
+
+class GOLEM(GraphEstimator):
+    """GOLEM (Ng et al., 2020): the likelihood, with soft penalties for density and cycles."""
+
+    method = "golem"
+
+
+class NoCurl(GraphEstimator):
+    """NoCurl (Yu et al., 2021): a cyclic solution, projected onto the DAGs."""
+
+    method = "nocurl"
+
+
+class ExactSearch(GraphEstimator):
+    """The global optimum of the score, for small tables."""
+
+    method = "exact"
+
+
+class NOTEARSSobolev(GraphEstimator):
+    """NOTEARS on a basis expansion (Zheng et al., 2020): additive nonlinear effects."""
+
+    method = "notears-sobolev"
+
+
+class NOTEARSMLP(GraphEstimator):
+    """NOTEARS with a small network for each column (Zheng et al., 2020). Needs PyTorch."""
+
+    method = "notears-mlp"
+
+
+class DAGMAMLP(GraphEstimator):
+    """DAGMA with a small network for each column (Bello et al., 2022). Needs PyTorch."""
+
+    method = "dagma-mlp"
+
+
+class DAGGNN(GraphEstimator):
+    """DAG-GNN (Yu et al., 2019): a variational autoencoder around the graph. Needs PyTorch."""
+
+    method = "dag-gnn"

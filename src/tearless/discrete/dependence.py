@@ -6,6 +6,7 @@ their squares ignores the scale, the shift and the sign of both variables.
 """
 
 from functools import lru_cache
+from math import sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -21,9 +22,9 @@ _HOPELESS = 100.0  # a misfit that is not worth refining
 def standard(V: Floats) -> Floats:
     """Each row at mean 0 and variance 1. A constant row becomes 0."""
     n = V.shape[-1]
-    V = V - V.sum(axis=-1, keepdims=True) / n
-    V /= np.sqrt(np.vecdot(V, V) / n + 1e-300)[..., None]
-    return V
+    Z: Floats = V - V.sum(axis=-1, keepdims=True) / n
+    Z /= np.sqrt(np.vecdot(Z, Z) / n + 1e-300)[..., None]
+    return Z
 
 
 def residual(V: Floats, predictors: Floats) -> Floats:
@@ -42,7 +43,7 @@ def jarque_bera(V: Floats) -> Floats:
 
 def normal_scores(v: Floats) -> Floats:
     """The Gaussian quantile of each value's rank."""
-    return _curves(len(v))[_ranks(v), 1]
+    return _curves(len(v))[:, 1].take(_ranks(v))
 
 
 def shapes(v: Floats) -> Floats:
@@ -66,7 +67,7 @@ def misfit(predictor: Floats, e: Floats) -> float:
 
     def correlations(shift: float) -> Floats:
         """With the slope moved by `shift` standard errors."""
-        return len(e) ** 0.5 * (predictor @ shapes(e + shift * predictor[0]).T).ravel()
+        return np.ravel(predictor @ shapes(e + shift * predictor[0]).T) * sqrt(len(e))
 
     low, high = correlations(-1.0), correlations(1.0)
     change = (high - low) / np.linalg.norm(high - low)
@@ -76,7 +77,7 @@ def misfit(predictor: Floats, e: Floats) -> float:
 
     if least(low) > _HOPELESS:
         return least(low)
-    best = -1 - 2 * (low @ change) / ((high - low) @ change)
+    best = -1 - 2 * float(low @ change / ((high - low) @ change))
     return least(correlations(min(max(best, -6.0), 6.0)))
 
 

@@ -6,8 +6,8 @@ look better backwards too. So an arrow is drawn only where its own residual pass
 and no account of the opposite direction, straight or curved, comes close.
 """
 
-from functools import cache
-from heapq import heappop, heappush
+from collections.abc import Iterator
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -63,35 +63,36 @@ def orient_by_noise(table: Table, pattern: Pattern) -> list[Pair]:
         columns = [c for k in (i, j, *sorted(given)) for c in range(starts[k], starts[k + 1])]
         return _Trial(rows, columns)
 
-    def trials(i: int, j: int) -> list["_Trial"]:
-        """A third node, undecided with both, may be a confounder or a collider: try it in and out."""
+    def trials(i: int, j: int) -> Iterator["_Trial"]:
         known = frozenset(pattern.parents[i] | pattern.parents[j])
-        third = pattern.neighbours[i] & pattern.neighbours[j]
-        return [trial(i, j, given) for given in dict.fromkeys([known, known | third])]
+        yield trial(i, j, known)
+        # A node that is undecided with both may confound them or be their common effect.
+        if third := pattern.neighbours[i] & pattern.neighbours[j]:
+            yield trial(i, j, known | third)
 
     def lead(i: int, j: int) -> float:
-        leads = [each.lead for each in trials(i, j)]
-        return min(leads, key=abs) if min(leads) * max(leads) > 0 else 0.0
+        """The lesser lead of the trials, if they agree."""
+        leads = []
+        for each in trials(i, j):
+            leads.append(each.lead)
+            if each.lead * leads[0] <= 0:
+                return 0.0
+        return min(leads, key=abs)
 
-    heap: list[tuple[float, int, int]] = []
     arrows: list[Pair] = []
-    links = set(pattern.undecided())
     while True:
-        for i, j in links:
-            if continuous(i) and continuous(j) and (size := abs(lead(i, j))):
-                heappush(heap, (-size, i, j))
-        if not heap:
+        links = [link for link in pattern.undecided() if all(map(continuous, link))]
+        settled = len(arrows)
+        for i, j in sorted(links, key=lambda link: -abs(lead(*link))):
+            if (
+                j in pattern.neighbours[i]
+                and lead(i, j)
+                and all(t.beats_curves for t in trials(i, j))
+            ):
+                arrows += pattern.orient([(i, j) if lead(i, j) > 0 else (j, i)])
+        # New arrows give other edges new parents to adjust for.
+        if len(arrows) == settled:
             return arrows
-        key, i, j = heappop(heap)
-        new = []
-        current = j in pattern.neighbours[i] and key == -abs(lead(i, j))
-        if current and all(each.beats_curves() for each in trials(i, j)):
-            new = pattern.orient([(i, j) if lead(i, j) > 0 else (j, i)])
-        arrows += new
-        # The edges beside a new arrow have new parents to adjust for.
-        links = {
-            (min(a, b), max(a, b)) for arrow in new for a in arrow for b in pattern.neighbours[a]
-        }
 
 
 class _Trial:
@@ -111,6 +112,7 @@ class _Trial:
         if self.misfit < _INDEPENDENT and loser > _DEPENDENT and self._beats(loser, _MARGIN):
             self.lead = backward - forward
 
+    @cached_property
     def beats_curves(self) -> bool:
         """Whether the leading direction still wins when the opposite one may bend."""
         parts = self._parts()

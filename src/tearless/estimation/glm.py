@@ -1,5 +1,6 @@
 """Logistic and Poisson regressions with intercepts, by Newton's method."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,34 +8,20 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.data.table import Table
 from tearless.estimation.least_squares import Regressions, deviations
+from tearless.families import response
 
 # A Gaussian prior of deviation 10 on standardised weights keeps them finite under separation.
 # Elsewhere it moves them by a tiny fraction of their standard error.
 RIDGE = 0.01
 _MAX_STEPS = 100
-_MAX_LOG_RATE = 300.0
 
 
 class GlmFit(NamedTuple):
     beta: Floats
     cost: float  # -2 log likelihood, up to a term in y alone, plus the prior's
-    mean: Floats  # of each row's y
-    variance: Floats
+    residual: Floats
+    variance: Floats  # of each row's y
     covariance: Floats  # of beta
-
-
-def response(eta: Floats, loss: str) -> tuple[Floats, Floats, Floats]:
-    """The log partition function at the linear predictor, and its first two derivatives."""
-    if loss == "poisson":
-        rate = np.exp(np.minimum(eta, _MAX_LOG_RATE))
-        return rate, rate, rate
-    odds = np.exp(-np.abs(eta))
-    rarer = odds / (1 + odds)
-    return (
-        np.maximum(eta, 0) + np.log1p(odds),
-        np.where(eta > 0, 1 - rarer, rarer),
-        rarer / (1 + odds),
-    )
 
 
 def fit_glm(
@@ -56,7 +43,8 @@ def fit_glm(
     for _ in range(_MAX_STEPS):
         H = (Z * variance) @ Z.T
         H.flat[:: len(Z) + 1] += prior + 1e-14 * H.diagonal()
-        covariance, gradient = np.linalg.inv(H), Z @ (y - mean) - prior * beta
+        covariance = np.linalg.inv(H).astype(float, copy=False)
+        gradient = Z @ (y - mean) - prior * beta
         step = covariance @ gradient
         # The gain that the step promises, against what rounding lets the cost show.
         least = tolerance + 1e-15 * abs(cost)
@@ -65,21 +53,29 @@ def fit_glm(
         if not gradient @ step > least:
             break
         beta, (cost, mean, variance) = beta + step, trial
-    return GlmFit(beta, cost, mean, variance, covariance)
+    return GlmFit(beta, cost, y - mean, variance, covariance)
 
 
-def glm_regressions(table: Table, sources: Ints, targets: Ints, loss: str) -> Regressions:
-    """Each column on its parents, over the rows where none of them is missing."""
-    mean, sd, d = table.moments.mean, deviations(table.moments), table.moments.d
-    out = Regressions(np.empty(len(sources)), np.empty(len(sources)), np.empty(d), np.empty(d))
-    for j in range(d):
+def glm_fits(
+    table: Table, sources: Ints, targets: Ints, loss: str
+) -> Iterator[tuple[Ints, GlmFit]]:
+    """For each column, its coefficients' places and its fit to the rows that lack none of them."""
+    mean, sd = table.moments.mean, deviations(table.moments)
+    for j in range(table.moments.d):
         slots = (targets == j).nonzero()[0]
         P, y = sources[slots], table.rows[:, j]
         Z = np.vstack([np.ones(len(y)), ((table.rows[:, P] - mean[P]) / sd[P]).T])
         complete = ~np.isnan(Z.sum(axis=0) + y)
-        fit = fit_glm(Z[:, complete], y[complete], loss)
-        out.weights[slots] = fit.beta[1:] / sd[P]
-        out.errors[slots] = np.sqrt(fit.covariance.diagonal()[1:]) / sd[P]
-        out.intercepts[j] = fit.beta[0] - out.weights[slots] @ mean[P]
-        out.variances[j] = ((y[complete] - fit.mean) ** 2).sum() / max(complete.sum(), 1)
+        yield slots, fit_glm(Z[:, complete], y[complete], loss)
+
+
+def glm_regressions(table: Table, sources: Ints, targets: Ints, loss: str) -> Regressions:
+    """Those fits in the units of the table."""
+    mean, sd, d = table.moments.mean[sources], deviations(table.moments)[sources], table.moments.d
+    out = Regressions(np.empty(len(sources)), np.empty(len(sources)), np.empty(d), np.empty(d))
+    for j, (slots, fit) in enumerate(glm_fits(table, sources, targets, loss)):
+        out.weights[slots] = fit.beta[1:] / sd[slots]
+        out.errors[slots] = np.sqrt(fit.covariance.diagonal()[1:]) / sd[slots]
+        out.intercepts[j] = fit.beta[0] - out.weights[slots] @ mean[slots]
+        out.variances[j] = fit.residual @ fit.residual / max(len(fit.residual), 1)
     return out

@@ -13,7 +13,7 @@ from tearless.data.constraints import Constraints
 from tearless.data.table import Table, filled
 from tearless.estimation.glm import RIDGE, fit_glm
 from tearless.estimation.least_squares import deviations
-from tearless.graph.equivalence import pairs
+from tearless.graph.equivalence import pairs, reach
 from tearless.monitor import Monitor
 
 Parents = frozenset[int]
@@ -70,7 +70,7 @@ class _Families:
 
         cross = everything @ (Z * fit.variance).T
         information = squares @ fit.variance - (cross @ fit.covariance * cross).sum(axis=1)
-        gain = (everything @ (y - fit.mean)) ** 2 / (information.clip(min=0) + RIDGE)
+        gain = (everything @ fit.residual) ** 2 / (information.clip(min=0) + RIDGE)
         gain[terms] = 0.0
         hopeful = ((gain[:-1] > self.penalty / 2) & self.constraints.allowed[:, j]).nonzero()[0]
         wald = fit.beta**2 / fit.covariance.diagonal()
@@ -96,7 +96,7 @@ class _Dag:
     def reselect(self, j: int) -> bool:
         """Give j the best parents that close no cycle. Returns whether they changed."""
         old = self.parents[j]
-        self._set(j, self.families.select(j, old, self._descendants([j])))
+        self._set(j, self.families.select(j, old, reach([j], self.children)))
         return self.parents[j] != old
 
     def reverse(self, i: int, j: int) -> bool:
@@ -107,7 +107,7 @@ class _Dag:
         allowed, required = self.families.constraints
         if i not in self.parents[j] or i >= len(self.parents) or not allowed[j, i]:
             return False
-        cut = self.parents[j] & self._descendants([i])
+        cut = self.parents[j] & reach([i], self.children)
         if any(required[k, j] for k in cut):
             return False
         before, old_i, old_j = self.score([i, j]), self.parents[i], self.parents[j]
@@ -125,14 +125,6 @@ class _Dag:
         for i in parents ^ self.parents[j]:
             self.children[i] ^= {j}
         self.parents[j] = parents
-
-    def _descendants(self, stack: list[int]) -> set[int]:
-        found = set(stack)
-        while stack:
-            new = self.children[stack.pop()] - found
-            found |= new
-            stack += new
-        return found
 
     def mask(self) -> Bools:
         mask = np.zeros((len(self.children), len(self.parents)), dtype=bool)

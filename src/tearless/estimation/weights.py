@@ -1,6 +1,6 @@
 """From a DAG and a table to the edges and equations of a Record."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import pairwise
 
@@ -9,8 +9,9 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.data.moments import Moments
 from tearless.data.table import Table, filled
-from tearless.estimation.glm import glm_regressions, response
+from tearless.estimation.glm import glm_fits, glm_regressions
 from tearless.estimation.least_squares import Regressions, deviations, least_squares
+from tearless.families import response
 from tearless.graph.equivalence import Pair
 from tearless.graph.record import Edge, Equation, Reason
 
@@ -43,9 +44,19 @@ def describe(table: Table, reasons: Reasons, coefficients: Floats, loss: str = "
     return _model(table, reasons, fit, loss)
 
 
-def _coefficients(moments: Moments, reasons: Reasons) -> tuple[Ints, Ints]:
+def deviance(table: Table, edges: Iterable[Pair], loss: str = "l2") -> float:
+    """-2 log likelihood of the DAG once refitted, up to a constant. l2 has one noise variance."""
+    moments = table.moments
+    sources, targets = _coefficients(moments, edges)
+    if loss != "l2":
+        return sum(fit.cost for _, fit in glm_fits(table, sources, targets, loss))
+    variances = least_squares(moments, sources, targets).variances
+    return float(moments.n * len(variances) * np.log(max(variances.mean(), 1e-300)))
+
+
+def _coefficients(moments: Moments, edges: Iterable[Pair]) -> tuple[Ints, Ints]:
     """The encoded columns at the ends of each coefficient, edge by edge and row by row."""
-    ends = list(reasons)
+    ends = list(edges)
     if moments.m < len(moments.mean):
         columns = [range(a, b) for a, b in pairwise(moments.starts.tolist())]
         ends = [(s, t) for i, j in ends for s in columns[i] for t in columns[j]]
@@ -89,4 +100,5 @@ def _matrix_power(C: Floats, power: float) -> Floats:
     """Of a covariance, leaving out the directions in which nothing varies."""
     values, vectors = np.linalg.eigh(C)
     kept = values > 1e-12 * values[-1]
-    return vectors[:, kept] * values[kept] ** power @ vectors[:, kept].T
+    root: Floats = vectors[:, kept] * values[kept] ** power @ vectors[:, kept].T
+    return root

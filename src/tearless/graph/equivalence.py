@@ -1,7 +1,7 @@
 """Equivalence classes of DAGs. All work follows the edges, so large sparse graphs are cheap."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -30,6 +30,17 @@ def topological_order(d: int, edges: Iterable[Pair]) -> list[int]:
         raise InputError("The graph has a cycle.") from error
 
 
+def reach(start: Iterable[int], steps: Mapping[int, set[int]] | Sequence[set[int]]) -> set[int]:
+    """The nodes of `start`, and all that `steps` leads to from them."""
+    found = set(start)
+    stack = list(found)
+    while stack:
+        new = steps[stack.pop()] - found
+        found |= new
+        stack += new
+    return found
+
+
 class Pattern:
     """A partially directed graph. `neighbours` are the ends of a node's undecided edges."""
 
@@ -51,6 +62,12 @@ class Pattern:
         """Each undecided edge once, its lower node first."""
         return sorted((i, j) for i, ends in self.neighbours.items() for j in ends if i < j)
 
+    def copy(self) -> "Pattern":
+        twin = Pattern()
+        for name, sets in vars(self).items():
+            getattr(twin, name).update(zip(sets, map(set, sets.values()), strict=True))
+        return twin
+
     def adjacent(self, i: int, j: int) -> bool:
         return j in self.neighbours[i] or j in self.parents[i] or j in self.children[i]
 
@@ -66,7 +83,7 @@ class Pattern:
 
         A pattern drawn by hand may allow none. It then gets colliders, but never a cycle.
         """
-        rest = Pattern(self.directed(), self.undecided())
+        rest = self.copy()
         left = {*rest.parents, *rest.children, *rest.neighbours}
         queue, arrows = sorted(left), []
         while left:

@@ -97,7 +97,8 @@ def r2_sortability(data: Any, truth: Any) -> float:
     if len(X) <= X.shape[1] or not X.std(axis=0).all():
         raise InputError("R² needs more complete rows than columns, and no constant column.")
     R = np.corrcoef(X, rowvar=False) + 1e-14 * np.eye(X.shape[1])
-    return _sortability(np.linalg.inv(R).diagonal(), edges)  # This is 1 / (1 - R²).
+    inflation = np.linalg.inv(R).diagonal().astype(float)  # 1 / (1 - R²)
+    return _sortability(inflation, edges)
 
 
 def _sortability(score: Floats, edges: list[Pair]) -> float:

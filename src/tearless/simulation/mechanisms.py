@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tearless.arrays import Floats
+from tearless.families import response
 from tearless.options.simulating import SimulationOptions
 
 _HIDDEN_UNITS = 100
@@ -23,7 +24,8 @@ NOISES: dict[str, Callable[[Generator, int], Floats]] = {
 
 def signed(low: float, high: float, shape: int | tuple[int, ...], rng: Generator) -> Floats:
     """Sizes uniform from `low` to `high`, each with a random sign."""
-    return rng.uniform(low, high, shape) * rng.choice([-1.0, 1.0], shape)
+    sizes = rng.uniform(low, high, shape)
+    return np.where(rng.choice(2, shape), sizes, -sizes)
 
 
 def curve(P: Floats, options: SimulationOptions, rng: Generator) -> Floats:
@@ -31,8 +33,8 @@ def curve(P: Floats, options: SimulationOptions, rng: Generator) -> Floats:
     k, sizes = P.shape[1], (options.min_weight, options.max_weight)
     match options.mechanism:
         case "mlp":
-            hidden = _sigmoid(P @ signed(*sizes, (k, _HIDDEN_UNITS), rng))
-            return hidden @ signed(*sizes, _HIDDEN_UNITS, rng)
+            hidden = (1 + np.tanh(P @ signed(*sizes, (k, _HIDDEN_UNITS), rng) / 2)) / 2  # sigmoids
+            return hidden @ signed(*sizes, _HIDDEN_UNITS, rng)  # type: ignore[no-any-return]
         case "mim":
             a, b, c = signed(*sizes, (3, k), rng) @ P.T
             return np.tanh(a) + np.cos(b) + np.sin(c)  # type: ignore[no-any-return]
@@ -43,13 +45,14 @@ def curve(P: Floats, options: SimulationOptions, rng: Generator) -> Floats:
 
 
 def logistic(P: Floats, w: Floats, rng: Generator) -> Floats:
-    return (rng.random(len(P)) < _sigmoid(P @ w)).astype(float)
+    return (rng.random(len(P)) < response(P @ w, "logistic")[1]).astype(float)
 
 
 def poisson(P: Floats, w: Floats, rng: Generator) -> tuple[Floats, Floats]:
     """Counts at the rate exp(Pw), and the w that was used: shrunk, or rates would explode."""
-    w = w / np.sqrt(np.maximum(1.0, (P * P).mean(axis=0)))
-    w *= _MAX_LOG_RATE / max(_MAX_LOG_RATE, (P @ w).max())
+    w = w / np.maximum(1.0, P.mean(axis=0))
+    w = np.minimum(w, _MAX_LOG_RATE / np.maximum(1.0, P.max(axis=0)))
+    w[w > 0] *= _MAX_LOG_RATE / max(_MAX_LOG_RATE, (P @ w).max())
     return rng.poisson(np.exp(P @ w)).astype(float), w
 
 
@@ -76,8 +79,4 @@ def _gaussian_process(P: Floats, rng: Generator) -> Floats:
     """A draw from the RBF prior of length scale 1, by random Fourier features: linear in n."""
     angles = P @ rng.standard_normal((P.shape[1], _FOURIER_FEATURES))
     angles += rng.uniform(0, 2 * np.pi, _FOURIER_FEATURES)
-    return np.cos(angles) @ rng.normal(0, np.sqrt(2 / _FOURIER_FEATURES), _FOURIER_FEATURES)  # type: ignore[no-any-return]
-
-
-def _sigmoid(z: Floats) -> Floats:
-    return (1 + np.tanh(z / 2)) / 2
+    return np.cos(angles) @ rng.normal(0, np.sqrt(2 / _FOURIER_FEATURES), _FOURIER_FEATURES)

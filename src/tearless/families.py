@@ -1,0 +1,21 @@
+"""The logistic and Poisson likelihoods, whose loss is A(η) - yη."""
+
+import numpy as np
+
+from tearless.arrays import Floats
+
+_MAX_LOG_RATE = 300.0
+
+
+def response(eta: Floats, loss: str) -> tuple[Floats, Floats, Floats]:
+    """A at the linear predictor, then its first two derivatives: the mean and the variance of y."""
+    if loss == "poisson":
+        rate = np.exp(np.minimum(eta, _MAX_LOG_RATE))
+        return rate, rate, rate
+    odds = np.exp(-np.abs(eta))
+    rarer = odds / (1 + odds)
+    return (
+        np.maximum(eta, 0) + np.log1p(odds),
+        np.where(eta > 0, 1 - rarer, rarer),
+        rarer / (1 + odds),
+    )

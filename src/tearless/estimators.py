@@ -1,8 +1,8 @@
 """scikit-learn estimators, one for each method. Their parameters are the options of `learn`."""
 
 import os
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import make_dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,32 +16,47 @@ from tearless.likelihood import Equations, Regressions
 from tearless.options import Options
 from tearless.options.declare import declared
 
+# By parameter. scikit-learn takes anything with an attribute `transform` for a transformer.
+_OPTIONS = {
+    "column_transform" if name == "transform" else name: name
+    for name in declared(Options)
+    if name != "method"
+}
+_DEFAULTS = {parameter: declared(Options)[name].default for parameter, name in _OPTIONS.items()}
+_Parameters: Any = make_dataclass(
+    "Parameters",
+    [(name, Any, default) for name, default in _DEFAULTS.items()],
+    kw_only=True,
+    eq=False,
+    repr=False,
+)
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class GraphEstimator(BaseEstimator, Options):  # type: ignore[misc]
+
+class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
     """Learns a causal graph from a table.
 
     After `fit`, `graph_` is the `Graph`. `adjacency_matrix_[i, j]` is the weight of the edge from
     input column i to input column j, and is 0 throughout for a column that is not a node.
     """
 
-    method: str = field(default="notears", init=False)
-
-    # Unlike sets of options, two estimators are never the same.
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
+    method: ClassVar[str]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the graph of `X`: an array, a DataFrame or a path. `y` is ignored."""
         X = self._validated(X, reset=True)
-        known = declared(Options)
-        given = {name: getattr(self, name) for name in known}
-        graph = learn(X, **{k: value for k, value in given.items() if value is not known[k].default})
+        options = {
+            _OPTIONS[name]: value
+            for name, value in self.get_params(deep=False).items()
+            if value is not _DEFAULTS[name]
+        }
+        graph = learn(X, method=self.method, **options)
+        self._options = Options(**options)
 
         if isinstance(X, str | os.PathLike):
-            self.feature_names_in_ = np.array(graph.names, dtype=object)
-            self.n_features_in_ = len(graph.names)
-        names = graph.names if isinstance(X, str | os.PathLike) else _names(X)
+            names = graph.names
+            self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)
+        else:
+            names = _names(X)
         place = {name: position for position, name in enumerate(names)}
         nodes = [place[name] for name in graph.names]
         self.graph_ = graph
@@ -62,7 +77,7 @@ class GraphEstimator(BaseEstimator, Options):  # type: ignore[misc]
         return tags
 
     def _encoded(self, X: Any) -> Table:
-        return encode(X, self.graph_.columns, self)
+        return encode(X, self.graph_.columns, self._options)
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Arrays become numbers. Frames and files keep their column types."""

@@ -7,11 +7,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools, Floats
+from tearless.errors import unknown
 from tearless.graph.column import Column
 
 # Why an edge points the way it does. An undecided edge has no reason. "method" is the word of a
 # method that claims every direction, and "given" that of a graph which the user supplied.
-Reason = Literal["structure", "non-gaussian", "equal noise", "knowledge", "time", "method", "given"]
+Reason = Literal[
+    "structure", "non-gaussian", "nonlinear", "equal noise", "knowledge", "time", "method", "given"
+]
 
 
 class Confidence(NamedTuple):
@@ -43,6 +46,17 @@ class Edge(NamedTuple):
     # At a category: a row per encoded column of the source, a column per one of the target.
     coefficients: tuple[tuple[float, ...], ...] | None = None
     confidence: Confidence | None = None
+    # In a graph from elsewhere, a weight may be a strength, or a 1 that only marks the edge.
+    measure: Literal["estimate", "strength", "mark"] = "estimate"
+
+    @property
+    def direction(self) -> str:
+        return "undecided" if self.reason is None else "directed"
+
+    @property
+    def strength(self) -> float:
+        """The weight's size, free of units where the fit has told them."""
+        return abs(self.weight if self.standardized is None else self.standardized)
 
 
 class WeakLink(NamedTuple):
@@ -86,6 +100,8 @@ class Report:
     timed_out: bool = False
     score: float | None = None  # the l0 score after refinement, or else the method's F
     dropped: tuple[tuple[str, str, float], ...] = ()  # edges cut to break a cycle, with weights
+    spreads: tuple[float, ...] = ()  # of each cause, lagged ones too: they rank a cycle's edges
+    set_aside: tuple[str, ...] = ()  # columns of the table that are not nodes
 
     @property
     def outer_iterations(self) -> int:
@@ -104,6 +120,8 @@ class Record:
     weak_links: tuple[WeakLink, ...] = ()
     missed_links: tuple[Edge, ...] = ()  # frequent among the resamples, yet not in this graph
     report: Report = field(default_factory=Report)
+    edits: tuple[str, ...] = ()  # what the user has changed since the fit, in words
+    stale: bool = False  # whether the weights were fitted to other edges than these
 
     @property
     def names(self) -> list[str]:
@@ -127,6 +145,29 @@ class Record:
             if edge.reason is None:
                 marks[edge.source, edge.target] = marks[edge.target, edge.source] = True
         return marks
+
+    def position(self, name: object) -> int:
+        """Where the column of this name stands."""
+        if str(name) not in self._positions:
+            raise unknown("column", name, self._positions)
+        return self._positions[str(name)]
+
+    def label(self, node: int, lag: int = 0) -> str:
+        """The name of a column, or that of its earlier value, such as "price[t-2]"."""
+        return self.columns[node].name + (f"[t-{lag}]" if lag else "")
+
+    def ends(self, edge: Edge | WeakLink) -> tuple[int, int]:
+        """The edge as a pair of nodes, where column i at lag k is node k d + i."""
+        return edge.lag * len(self.columns) + edge.source, edge.target
+
+    def signed(self, edge: Edge) -> bool:
+        """Whether the edge's weight is a coefficient."""
+        ends = self.columns[edge.source].kind, self.columns[edge.target].kind
+        return edge.measure == "estimate" and self.model != "nonlinear" and "category" not in ends
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
 
     @cached_property
     def _layers(self) -> Floats:

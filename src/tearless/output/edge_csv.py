@@ -1,0 +1,109 @@
+"""The edge table as CSV. A row without a target is a node without edges."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
+
+from tearless.errors import InputError, unknown
+from tearless.graph.record import Confidence, Reason, Record
+from tearless.graph.sketch import Sketch, finite
+from tearless.output.tables import CONFIDENCE, edge_table
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Names that
+# already look guarded get one more, so that reading can always take one off.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_SYNONYMS = {"from": "source", "cause": "source", "to": "target", "effect": "target"}
+
+
+def write(graph: Record, isolated: bool = True) -> str:
+    table = edge_table(graph)
+    rows = [list(row) for row in zip(*table.values(), strict=True)]
+    if isolated:
+        linked = {*table["source"], *table["target"]}
+        rows += [[name] + [""] * (len(table) - 1) for name in graph.names if name not in linked]
+    lines = [line(table)]
+    lines += [line([guarded(source), guarded(target), *rest]) for source, target, *rest in rows]
+    return "".join(lines)
+
+
+def read(text: str) -> Sketch:
+    lines = io.StringIO(text, newline="")
+    heading = lines.readline()
+    delimiter = max(",;\t", key=heading.count)
+    lines.seek(0)
+    try:
+        header, *rows = [*csv.reader(lines, delimiter=delimiter, strict=True)] or [[]]
+    except csv.Error as error:
+        raise InputError(f"It is not valid CSV: {error}.") from None
+    return from_table(header, ([_unguarded(cell) for cell in row] for row in rows))
+
+
+def is_edge_table(header: Iterable[object]) -> bool:
+    return {"source", "target"} <= set(_headings(header))
+
+
+def from_table(header: Iterable[object], rows: Iterable[Iterable[Any]]) -> Sketch:
+    """Read an edge table whose empty cells are "" or None. Only two columns are needed."""
+    headings = _headings(header)
+    if not is_edge_table(headings):
+        raise InputError("An edge table needs a header with the columns source and target.")
+    sketch = Sketch()
+    for count, row in enumerate(rows, 1):
+        cells = {k: v for k, v in zip(headings, row, strict=False) if v is not None and v != ""}
+        try:
+            _add(sketch, cells)
+        except InputError as error:
+            raise InputError(f"Row {count}: {error}") from None
+    return sketch
+
+
+def _add(sketch: Sketch, cells: Mapping[str, Any]) -> None:
+    def value(heading: str) -> float | None:
+        return finite(heading, cells[heading]) if heading in cells else None
+
+    ends = [cells[end] for end in ("source", "target") if end in cells]
+    for name in ends:
+        sketch.node(name)
+    if len(ends) < 2:
+        return
+    direction, reason = cells.get("direction", "directed"), cells.get("reason", "given")
+    if direction not in ("directed", "undecided"):
+        raise unknown("direction", direction, ["directed", "undecided"])
+    if reason not in get_args(Reason):
+        raise unknown("reason", reason, get_args(Reason))
+    confidence: list[Any] = [value(heading) for heading in CONFIDENCE]
+    sketch.edge(
+        ends[0],
+        ends[1],
+        cells.get("weight"),
+        reason=None if direction == "undecided" else reason,
+        lag=cells.get("lag", 0),
+        signed=str(cells.get("signed")).lower() != "false",
+        standardized=value("standardized"),
+        std_error=value("std_error"),
+        confidence=None if None in confidence[:4] else Confidence(*confidence),
+    )
+
+
+def _headings(header: Iterable[object]) -> list[str]:
+    headings = [str(heading).strip().lower() for heading in header]
+    synonyms = {old: new for old, new in _SYNONYMS.items() if new not in headings}
+    return [synonyms.get(heading, heading) for heading in headings]
+
+
+def line(cells: Iterable[object]) -> str:
+    # The writer quotes only the line breaks that are in its terminator, so it is given both.
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\r\n").writerow(cells)
+    return text.getvalue()[:-2] + "\n"
+
+
+def guarded(name: str) -> str:
+    """The name as a cell that no spreadsheet takes for a formula."""
+    return "'" + name if _FORMULA.match(name) else name
+
+
+def _unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

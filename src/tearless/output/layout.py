@@ -1,0 +1,112 @@
+"""Where boxes and edges go. Causes are on the left, y grows downwards, and lengths are points."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from math import sqrt
+from typing import NamedTuple
+
+from tearless.graph.equivalence import Pair
+
+Point = tuple[float, float]
+
+_CLEARANCE = 12.0  # between the boxes of a layer
+_MARGIN = 22.0  # between unconnected parts
+
+
+class Layout(NamedTuple):
+    centres: dict[int, Point]
+    # From the source's right side to the target's left. Legs cross a gap and a layer by turns.
+    routes: dict[Pair, list[Point]]
+    width: float
+    height: float
+
+
+def arrange(widths: Mapping[int, float], height: float, edges: Sequence[Pair]) -> Layout:
+    """Lay out a DAG of boxes with these widths and one height."""
+    import fast_sugiyama
+
+    # The library numbers the bends of long edges from the count of nodes up.
+    linked = sorted({node for edge in edges for node in edge})
+    index = {node: k for k, node in enumerate(linked)}
+    components = fast_sugiyama.from_edges(
+        [(index[i], index[j]) for i, j in edges],
+        vertex_spacing=round(height + _CLEARANCE),
+        dummy_size=0.2,
+        transpose=len(edges) <= 400,  # This last polish of crossings is quadratic.
+    )
+    parts = []
+    for places, _, _, legs in components if edges else ():
+        name = {k: linked[int(k)] if int(k) < len(linked) else -int(k) for k, _ in places}
+        spots = {name[k]: spot for k, spot in places}
+        parts.append(_layered(spots, [(name[a], name[b]) for a, b in legs or ()], widths, height))
+    parts.sort(key=lambda part: (-len(part.centres), min(part.centres)))
+    for node, width in widths.items():
+        if node not in index:
+            parts.append(Layout({node: (width / 2, height / 2)}, {}, width, height))
+    return _shelved(parts)
+
+
+def _layered(
+    spots: Mapping[int, Point], legs: Sequence[Pair], widths: Mapping[int, float], height: float
+) -> Layout:
+    """Turn the library's top-down spots on their side. Negative nodes are bends."""
+    rank = {level: k for k, level in enumerate(sorted({-level for _, level in spots.values()}))}
+    layer = {node: rank[-level] for node, (_, level) in spots.items()}
+    top = min(across for across, _ in spots.values())
+    y = {node: across - top + height / 2 for node, (across, _) in spots.items()}
+
+    breadth, climb = [0.0] * len(rank), [0.0] * len(rank)
+    for node in spots:
+        breadth[layer[node]] = max(breadth[layer[node]], widths.get(node, 0.0))
+    for a, b in legs:
+        climb[layer[a]] = max(climb[layer[a]], abs(y[a] - y[b]))
+    # Steep edges get a wider gap, or they would run together.
+    steps = (w + min(74 + 0.1 * rise, 260) for w, rise in zip(breadth, climb, strict=True))
+    left = list(accumulate(steps, initial=0.0))
+    x = {node: left[layer[node]] + breadth[layer[node]] / 2 for node in spots}
+
+    leaving, entering = _ports(legs, y, height), _ports([(b, a) for a, b in legs], y, height)
+    after = {a: b for a, b in legs if a < 0}
+    routes = {}
+    for source, first in (leg for leg in legs if leg[0] >= 0):
+        path = [source, first]
+        while path[-1] < 0:
+            path.append(after[path[-1]])
+        level = [y[node] for node in path]
+        level[0], level[-1] = leaving[source, first], entering[path[-1], path[-2]]
+        route = [(x[source] + widths[source] / 2, level[0])]
+        for (a, ya), (b, yb) in pairwise(zip(path, level, strict=True)):
+            route += [(left[layer[a]] + breadth[layer[a]], ya), (left[layer[b]], yb)]
+        routes[source, path[-1]] = [*route, (x[path[-1]] - widths[path[-1]] / 2, level[-1])]
+    centres = {node: (x[node], y[node]) for node in spots if node >= 0}
+    return Layout(centres, routes, left[-2] + breadth[-1], max(y.values()) + height / 2)
+
+
+def _ports(legs: Sequence[Pair], y: Mapping[int, float], height: float) -> dict[Pair, float]:
+    """Spread a node's edges along its side, in the order of their far ends."""
+    far: dict[int, list[int]] = defaultdict(list)
+    for node, other in sorted(legs, key=lambda leg: y[leg[1]]):
+        far[node].append(other)
+    return {
+        (node, other): y[node] + (k - (len(others) - 1) / 2) * min(10, (height - 2) / len(others))
+        for node, others in far.items()
+        for k, other in enumerate(others)
+    }
+
+
+def _shelved(parts: Sequence[Layout]) -> Layout:
+    """Put unconnected parts in rows, like words on a page."""
+    area = sum((part.width + _MARGIN) * (part.height + _MARGIN) for part in parts)
+    page = max(420, sqrt(area), *(part.width for part in parts))
+    centres: dict[int, Point] = {}
+    routes: dict[Pair, list[Point]] = {}
+    x = y = right = bottom = 0.0
+    for part in parts:
+        if x + part.width > page:
+            x, y = 0.0, bottom + _MARGIN
+        centres |= {node: (x + u, y + v) for node, (u, v) in part.centres.items()}
+        routes |= {edge: [(x + u, y + v) for u, v in way] for edge, way in part.routes.items()}
+        right, bottom = max(right, x + part.width), max(bottom, y + part.height)
+        x += part.width + _MARGIN
+    return Layout(centres, routes, right, bottom)

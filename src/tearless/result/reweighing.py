@@ -1,0 +1,111 @@
+"""New weights for a graph's edges, and new edges from a fit's weights."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tearless.continuous.rounding import round_to_dag
+from tearless.data.constraints import Constraints
+from tearless.data.knowledge import Knowledge
+from tearless.data.reading import read_table
+from tearless.data.table import Table, permuted
+from tearless.errors import InputError, unknown
+from tearless.estimation import estimate
+from tearless.estimation.domain import check_values
+from tearless.graph.claims import claimed
+from tearless.graph.editing import with_links
+from tearless.graph.members import R, without_interval
+from tearless.graph.record import Edge, Record
+from tearless.options import Options, ReadOptions
+from tearless.options.declare import declared
+
+
+def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> R:
+    if loss is None and graph.model == "nonlinear":
+        raise InputError("This graph is nonlinear. Pass loss='l2' to give it linear weights.")
+    loss = loss or ("l2" if graph.model == "linear" else graph.model)
+    table = _table(graph, data, loss, reading)
+    links, equations = estimate(table, {graph.ends(e): e.reason for e in graph.links}, loss)
+    rows = round(table.moments.n)
+    model: Any = "linear" if loss == "l2" else loss
+    return replace(
+        graph,
+        columns=table.columns,
+        links=tuple(
+            new._replace(confidence=without_interval(old.confidence))
+            for old, new in zip(graph.links, links, strict=True)
+        ),
+        model=model,
+        equations=equations,
+        report=replace(graph.report, rows=rows, notices=table.notices),
+        edits=(*graph.edits, f"Refitted the weights on {rows:,} rows."),
+        stale=False,
+    )
+
+
+def rethreshold(graph: R, threshold: float) -> R:
+    Options.checked({"threshold": threshold if threshold is not None else np.nan})
+    report = graph.report
+    if report.options.get("published") and report.raw_weights is not None and not graph.edits:
+        return _cut_raw_weights(graph, threshold)
+    required = _constraints(graph).required
+    kept = [
+        edge for edge in graph.links if edge.strength >= threshold or required[graph.ends(edge)]
+    ]
+    if len(kept) == len(graph.links):
+        return graph
+    return with_links(graph, kept, f"Dropped the edges of strength under {threshold:g}.")
+
+
+def _table(graph: Record, data: Any, loss: str, reading: dict[str, Any]) -> Table:
+    """The graph's columns of `data`, read as the fit read them unless `reading` says otherwise."""
+    given, known = graph.report.options, declared(ReadOptions)
+    open_to_change = known.keys() - {"columns", "drop", "lags"}
+    for name in reading.keys() - open_to_change:
+        raise unknown("option of refit", name, sorted(open_to_change))
+    is_file = isinstance(data, str | os.PathLike)
+    inherited = {
+        name: given[name]
+        for name in open_to_change & given.keys()
+        if is_file or known[name].topic != "Files"
+    }
+    types = (given.get("types") or {}).items()
+    inherited["types"] = {name: kind for name, kind in types if name in graph.names}
+    fixed = {"columns": graph.names, "lags": graph.lags, "loss": loss}
+    options = Options.checked(inherited | reading | fixed)
+    as_given = bool(given.get("published")) or loss != "l2"
+    table = read_table(data, options, keep_rows=loss != "l2", as_published=as_given)
+    check_values(table, loss)
+    position = {name: k for k, name in enumerate(table.names)}
+    for name in graph.names:
+        if name not in position:
+            raise InputError(f"The column {name!r} cannot be fitted. {' '.join(table.notices)}")
+    return permuted(table, np.array([position[name] for name in graph.names]))
+
+
+def _cut_raw_weights(graph: R, threshold: float) -> R:
+    """The graph that the same published fit gives with this threshold."""
+    report, d = graph.report, len(graph.columns)
+    layers = (report.raw_weights, report.raw_lagged_weights)
+    W = np.vstack([layer.reshape(-1, d) for layer in layers if layer is not None])
+    constraints, spreads = _constraints(graph), np.array(report.spreads or [1.0] * len(W))
+    kept, dropped = round_to_dag(W, threshold, constraints.required, spreads)
+    old = {graph.ends(edge): edge._replace(confidence=None) for edge in graph.links}
+    links = tuple(
+        old.get((i, j)) or Edge(i % d, j, float(W[i, j]), reason, i // d)
+        for (i, j), reason in claimed(kept, *constraints).items()
+    )
+    report = replace(
+        report,
+        options=report.options | {"threshold": threshold},
+        settings=report.settings | {"threshold": threshold},
+        dropped=tuple((graph.label(i), graph.label(j), float(W[i, j])) for i, j in dropped),
+    )
+    return replace(graph, links=links, equations=None, missed_links=(), report=report)
+
+
+def _constraints(graph: Record) -> Constraints:
+    knowledge = Knowledge.from_dict(graph.report.options.get("knowledge") or {})
+    return knowledge.constraints(graph.names, graph.lags, graph.report.set_aside)

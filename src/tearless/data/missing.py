@@ -1,21 +1,206 @@
-"""Moments of rows with missing cells."""
+"""Moments from rows, in one pass if they are complete and by EM where cells are missing.
+
+EM finds the Gaussian estimate of greatest likelihood, which is sound when cells are missing at
+random. Sums are taken about a fixed centre and in units near each column's spread, so that they
+can be added over blocks with neither cancellation nor overflow.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Bools, Floats, Ints
+from tearless.data.extent import Extent
 from tearless.data.moments import Moments
+from tearless.jit import bare_kernel
+from tearless.monitor import Monitor
+
+# Applies a function to each block of a table's encoded rows.
+RowPass = Callable[[Callable[[Floats], Any]], Iterable[Any]]
+
+_TOLERANCE = 0.05  # standard errors
+_MOST_STEPS = 200
+_MOST_WORK = 1e11  # multiplications, past which EM takes no more than a few steps
+_BATCH = 2e8  # multiplications between returns to Python
 
 
-def estimate(rows: Floats, starts: Ints, outputs: Ints) -> Moments:
-    seen = None
-    if np.isnan(rows).any():
-        present = 1.0 - np.isnan(rows[:, starts[:-1]])
-        seen = present.T @ present / len(rows)
-        rows = np.where(np.isnan(rows), np.nanmean(rows, 0), rows)
-    mean = rows.mean(0)
-    centred = rows - mean
-    return Moments(len(rows), mean, centred.T @ centred / len(rows), starts, outputs, seen)
+class _Gaussian(NamedTuple):
+    """A row is `centre + unit * z`, where z has this mean and covariance."""
+
+    centre: Floats
+    unit: Floats
+    mean: Floats
+    C: Floats
+
+
+def estimate(
+    rows: Floats,
+    starts: Ints,
+    outputs: Ints,
+    *,
+    extent: Extent | None = None,
+    whole: RowPass | None = None,
+    complete: bool = False,
+    monitor: Monitor | None = None,
+) -> Moments:
+    """The moments of `rows` or, if these are only a sample, of the `whole` table.
+
+    `extent` is that of `rows`, if it is at hand. `complete` vouches for the whole.
+    """
+    extent = extent or Extent.of(rows)
+    unit = np.ldexp(1.0, np.frexp(extent.spread)[1])  # Powers of two round nothing.
+    centre, n, seen = extent.mean, len(rows), None
+    each: RowPass = whole or (lambda function: [function(rows)])
+    if not (complete or (whole is None and extent.present.min() == n)):
+        n, seen = _overlap(each, starts)
+    if seen is None:
+        n, mean, C = _added(each(partial(_sums, centre, unit)))
+    else:
+        variance = np.square(np.nan_to_num((rows - centre) / unit)).sum(axis=0)
+        C = np.diag(np.where(variance > 0, variance / extent.present.clip(1, len(rows)), 1.0))
+        model = _Gaussian(centre, unit, np.zeros(len(unit)), C)
+        monitor = monitor or Monitor()
+        if whole:  # Passes over the sample are cheap, and leave the whole only a few to make.
+            model = _maximised(model, lambda function: [function(rows)], len(rows), seen, monitor)
+        _, _, mean, C = _maximised(model, each, n, seen, monitor)
+    with np.errstate(over="ignore"):  # The reader refuses a variance that overflows.
+        C *= unit
+        C *= unit[:, None]
+    return Moments(n, centre + unit * mean, C, starts, outputs, seen)
 
 
 def conditional_means(rows: Floats, moments: Moments) -> Floats:
-    return np.where(np.isnan(rows), moments.mean, rows)
+    """The rows, with each missing cell at its mean given the rest of its row."""
+    unit = np.sqrt(moments.C.diagonal())
+    unit[unit == 0] = 1.0
+    K = _precision(moments.C / unit / unit[:, None], moments.n)
+    Z, _ = _completed(moments.mean, unit, K, rows)
+    return np.where(np.isnan(rows), moments.mean + unit * Z, rows)
+
+
+def _maximised(
+    model: _Gaussian, each: RowPass, n: int, seen: Floats, monitor: Monitor
+) -> _Gaussian:
+    centre, unit, mean, C = model
+    p = len(C)
+    work = p**3 + n * (2 * p**2 + (p * (1 - seen.diagonal().mean())) ** 3)
+    before = np.full(p, np.inf)
+    for step in range(int(np.clip(_MOST_WORK / work, 4, _MOST_STEPS))):
+        monitor.report("Estimating missing cells", f"step {step + 1}")
+        K, old = _precision(C, n), C
+        _, shift, C = _added(each(partial(_expected_sums, centre + unit * mean, unit, K)))
+        mean = mean + shift
+        # A variance given all other columns can be tiny, so it is judged relative to itself.
+        spread, given_rest = np.sqrt(C.diagonal() + 1e-9), np.log(K.diagonal())
+        change = max(
+            abs((C - old) / spread / spread[:, None]).max(), abs(given_rest - before).max()
+        )
+        if change < _TOLERANCE / np.sqrt(n) or monitor.expired():
+            break
+        before = given_rest
+    return _Gaussian(centre, unit, mean, C)
+
+
+def _precision(C: Floats, n: float) -> Floats:
+    """The inverse of C, with a ridge that fades as rows outnumber columns.
+
+    Without it, a wide table's missing cells would be predicted perfectly, and wrongly.
+    """
+    from scipy.linalg.lapack import dpotrf, dpotri
+
+    ridged = C.copy()
+    ridged.flat[:: len(C) + 1] += min((len(C) / n) ** 3, 0.5) * C.diagonal() + 1e-9
+    K: Floats = dpotri(dpotrf(ridged.T, overwrite_a=True)[0], overwrite_c=True)[0].T
+    K += np.tril(K, -1).T
+    return K
+
+
+def _sums(centre: Floats, unit: Floats, rows: Floats) -> tuple[int, Floats, Floats]:
+    Z = rows - centre
+    Z /= unit
+    return len(Z), np.ones(len(Z)) @ Z, Z.T @ Z
+
+
+def _expected_sums(
+    centre: Floats, unit: Floats, K: Floats, rows: Floats
+) -> tuple[int, Floats, Floats]:
+    Z, uncertainty = _completed(centre, unit, K, rows)
+    return len(Z), np.ones(len(Z)) @ Z, Z.T @ Z + uncertainty
+
+
+def _added(sums: Iterable[tuple[int, Floats, Floats]]) -> tuple[int, Floats, Floats]:
+    """The count, mean and covariance behind the blocks' sums."""
+    blocks = iter(sums)
+    n, total, C = next(blocks)
+    for size, more, products in blocks:
+        n, total, C = n + size, total + more, C + products
+    mean = total / n
+    C /= n
+    for top in range(0, len(C), 256):  # in panels, to spare a wide table a second matrix
+        C[top : top + 256] -= mean[top : top + 256, None] * mean
+    return n, mean, C
+
+
+def _overlap(each: RowPass, starts: Ints) -> tuple[int, Floats | None]:
+    """The number of rows, and the share that holds each pair of nodes unless all do."""
+    n, together = 0, np.zeros((len(starts) - 1,) * 2)
+    for size, counts in each(partial(_together, starts[:-1])):
+        n, together = n + size, together + counts
+    # A pair that is never seen together gets a sliver, as its cost is divided by this.
+    return n, None if together.min() == n else np.maximum(together, 1e-3) / n
+
+
+def _together(firsts: Ints, rows: Floats) -> tuple[int, Floats]:
+    present = 1.0 - np.isnan(rows.take(firsts, 1))
+    return len(rows), present.T @ present
+
+
+def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:
+    """The scaled rows at their conditional means, and the sum of the conditional covariances."""
+    Z = (rows - centre) / unit
+    absent = np.isnan(Z)
+    Z[absent] = 0.0
+    counts = absent.sum(axis=1)
+    broken, uncertainty = counts.nonzero()[0], np.zeros_like(K)
+    if most := int(counts.max(initial=0)):
+        A, index = np.empty(most * most), np.empty(most, np.int64)
+        step = max(int(_BATCH / most**3), 1)
+        for top in range(0, len(broken), step):
+            batch = broken[top : top + step]
+            part = Z[batch]
+            _condition(part, absent[batch], part @ K, K, uncertainty, A, index)
+            Z[batch] = part
+    return Z, uncertainty
+
+
+@bare_kernel
+def _condition(
+    Z: Floats, absent: Bools, ZK: Floats, K: Floats, total: Floats, A: Floats, M: Ints
+) -> None:
+    """A row's missing cells M have covariance A = K[M, M]⁻¹ and mean -A (zK)[M]."""
+    for row in range(Z.shape[0]):
+        k = 0
+        for j in range(Z.shape[1]):
+            if absent[row, j]:
+                M[k] = j
+                k += 1
+        for a in range(k):
+            for b in range(k):
+                A[a * k + b] = K[M[a], M[b]]
+        for a in range(k):  # Gauss-Jordan elimination in place
+            pivot_row = A[a * k : a * k + k]
+            pivot, pivot_row[a] = pivot_row[a], 1.0
+            for c in range(k):
+                pivot_row[c] /= pivot
+            for b in range(k):
+                if b != a:
+                    other = A[b * k : b * k + k]
+                    factor, other[a] = other[a], 0.0
+                    for c in range(k):
+                        other[c] -= factor * pivot_row[c]
+        for a in range(k):
+            for b in range(k):
+                Z[row, M[a]] -= A[a * k + b] * ZK[row, M[b]]
+                total[M[a], M[b]] += A[a * k + b]

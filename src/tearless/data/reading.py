@@ -1,12 +1,28 @@
-"""From whatever the user has to a typed table."""
+"""From whatever the user has to a typed table: survey, type, encode, and take the moments."""
 
-import os
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tearless.data.table import Table, from_rows
+from tearless.arrays import Floats, Ints
+from tearless.data import notices, wild
+from tearless.data.copies import find_copies
+from tearless.data.encoding import Encoder
+from tearless.data.gathering import gather
+from tearless.data.kinds import Typed, infer
+from tearless.data.limits import check_size
+from tearless.data.sources import open_source
+from tearless.data.sources.block import Block
+from tearless.data.sources.source import Source
+from tearless.data.sources.spelling import Spelling
+from tearless.data.survey import Survey, survey
+from tearless.data.table import Table, permuted
+from tearless.data.wording import counted, listed
+from tearless.errors import InputError
 from tearless.graph.column import Column
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
@@ -22,31 +38,132 @@ def read_table(
     client: Any = None,
     monitor: Monitor | None = None,
 ) -> Table:
-    """Read a path, an array or a frame."""
-    if isinstance(data, str | os.PathLike):
-        import pandas as pd
+    """Read a path, "-" for standard input, a 2-D array, or a pandas, polars or Dask frame.
 
-        data = pd.read_csv(data)
-    if hasattr(data, "columns"):
-        columns, blocks = [], []
-        for name in data.columns:
-            values = data[name]
-            if values.dtype.kind in "fiub":
-                columns.append(Column(str(name)))
-                blocks.append(values.to_numpy(float)[:, None])
-            else:
-                levels = tuple(values.value_counts().index)
-                columns.append(Column(str(name), "category" if levels[2:] else "binary", levels))
-                blocks.append(1.0 * (values.to_numpy(object)[:, None] == np.array(levels[1:])))
-        rows = np.hstack(blocks)
-    else:
-        rows = np.ascontiguousarray(data, dtype=float)
-        columns = [Column(f"x{j}") for j in range(rows.shape[1])]
-    if lags := options.lags:
-        rows = np.hstack([rows[lags - k : len(rows) - k] for k in range(lags + 1)])
-    return from_rows(columns, rows, lags)
+    `keep_rows` keeps all rows rather than a sample drawn with `seed`. `as_published` takes wild
+    values as they are, and keeps every column of a numeric array. A Dask `client` reads the parts
+    of a Dask frame or of a Parquet folder on its workers.
+    """
+    monitor = monitor or Monitor()
+    source = _opened(data, options, client, monitor, least=2)
+    found = survey(source, seed)
+    keys = [str(key) for key in (options.time, options.series) if key is not None]
+    keep_all = as_published and source.bare
+    typed = infer(source, found, options, keys, keep_all)
+    told = source.notices + [
+        notices.set_aside(source.names[j], typed.aside[j]) for j in typed.aside
+    ]
+    if not typed.columns:
+        raise InputError(" ".join(["The table has no column to learn from.", *told[:8]]))
+    if keys and not options.lags:
+        told.append(
+            f"Set aside {listed(list(map(repr, keys)))}: without `lags`, time plays no part."
+        )
+
+    encoder = _encoder(source, found, typed, options, keep_rows)
+    sample = encoder.plain(found.sample)
+    if options.transform == "rank":
+        _take_ranks(encoder, sample)
+    elif not (as_published or options.keep_wild):
+        told += _fence(encoder, sample, source, found)
+    table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor)
+    _refuse_overflow(table, found, encoder)
+
+    aside = [*source.left_out, *keys, *(source.names[j] for j in typed.aside)]
+    if not keep_all and (copies := find_copies(table.moments, table.rows)):
+        names = table.names
+        told += [notices.copied(names[j], names[i]) for j, i in copies.items()]
+        aside += [names[j] for j in copies]
+        table = permuted(table, np.delete(np.arange(len(names)), list(copies)))
+    told += [*table.notices, *notices.about_columns(table.columns, table.moments)]
+    return Table(table.columns, table.moments, table.rows, table.lags, tuple(told), tuple(aside))
 
 
 def encode(data: Any, columns: Sequence[Column], options: ReadOptions) -> Table:
-    """Read `data` with the columns and levels of an existing graph."""
-    return from_rows(columns, read_table(data, options).rows, options.lags)
+    """Read all rows of new data with the columns and levels of an existing graph.
+
+    The columns are found by name, or by position in an array that has just as many.
+    """
+    names, monitor = [column.name for column in columns], Monitor()
+    if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
+        data = dict(zip(names, data.T, strict=True))
+    options = replace(options, columns=names, drop=None, types=None)
+    source = _opened(data, options, None, monitor, least=1)
+    found = survey(source, 0)
+    position = {name: j for j, name in enumerate(source.names)}
+    typed = Typed({position[column.name]: column for column in columns}, {})
+    encoder = _encoder(source, found, typed, options, keep_rows=True)
+    sample = encoder.plain(found.sample)
+    if options.transform == "rank":
+        _take_ranks(encoder, sample)
+    return gather(source, found, encoder, sample, options, 0, True, monitor, complete=False)
+
+
+def _opened(data: Any, options: ReadOptions, client: Any, monitor: Monitor, least: int) -> Source:
+    if options.time is not None and options.time == options.series:
+        raise InputError("`time` and `series` must be different columns.")
+    source = open_source(data, options, client, monitor)
+    if source.n < least:
+        raise InputError(
+            f"The table has {counted(source.n, 'row')} of data (n_samples={source.n}), "
+            f"and needs at least {least}."
+        )
+    return source
+
+
+def _encoder(
+    source: Source, found: Survey, typed: Typed, options: ReadOptions, keep_rows: bool
+) -> Encoder:
+    extent = found.extent
+    finite = extent.low.min() > -np.inf and extent.high.max() < np.inf
+    columns, doubtful = tuple(typed.columns.values()), Spelling.of(options).doubtful
+    encoder = Encoder(columns, list(typed.columns), source.unit, doubtful, finite)
+    p = int(encoder.starts[-1]) * (options.lags + 1)
+    check_size(p, source.n if keep_rows else found.sample.size)
+    return encoder
+
+
+def _is_numeric(column: Column) -> bool:
+    return not column.levels and column.kind != "binary"
+
+
+def _take_ranks(encoder: Encoder, sample: Floats) -> None:
+    for j, column in zip(encoder.starts.tolist(), encoder.columns, strict=False):
+        if _is_numeric(column):
+            encoder.ranks[j] = np.sort(sample[~np.isnan(sample[:, j]), j])
+
+
+def _fence(encoder: Encoder, sample: Floats, source: Source, found: Survey) -> list[str]:
+    """Have the encoder blank wild values, if there are any, and say which."""
+    suspect = wild.suspects(found.extent)[encoder.positions].nonzero()[0].tolist()
+    watched = [k for k in suspect if _is_numeric(encoder.columns[k])]
+    if not watched:
+        return []
+    extent = found.extent.only([encoder.positions[k] for k in watched])
+    encoder.fences = wild.find_fences(sample, encoder.starts[watched], extent, source.n)
+    if encoder.fences is None:
+        return []
+    counts, first = Counter[str](), 0
+    for places, nodes in source.each(partial(_wild_cells, encoder)):
+        first = first or places[:1].sum()
+        counts.update(encoder.columns[k].name for k in nodes.tolist())
+    return [notices.wild(counts, f"{source.unit} {first}")] if counts else []
+
+
+def _wild_cells(encoder: Encoder, block: Block) -> tuple[Ints, Ints]:
+    assert encoder.fences
+    rows, columns = encoder.fences.cells(encoder.plain(block))
+    return block.places[rows], encoder.starts.searchsorted(columns)
+
+
+def _refuse_overflow(table: Table, found: Survey, encoder: Encoder) -> None:
+    variance = table.moments.C.diagonal()
+    if variance.min() > 1e-306 and variance.max() < 1e307:
+        return
+    for column, j, k in zip(table.columns, encoder.positions, encoder.starts, strict=False):
+        low, high = found.extent.low[j], found.extent.high[j]
+        if not variance[k] < 1e307 or (variance[k] < 1e-306 and 0 < high - low < 1e-140):
+            raise InputError(
+                f"Column {column.name!r} runs from {low:g} to {high:g}, so its variance is beyond "
+                "floating point. Rescale it."
+            )

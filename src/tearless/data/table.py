@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tearless.arrays import Floats, Ints
+from tearless.data.encoding import starts_of
 from tearless.data.missing import conditional_means, estimate
 from tearless.data.moments import Moments
 from tearless.graph.column import Column
@@ -32,9 +33,9 @@ def from_rows(
     columns: Sequence[Column], rows: Floats, lags: int = 0, notices: Sequence[str] = ()
 ) -> Table:
     """The table of rows that are already encoded. They may have missing cells."""
-    widths = np.array([column.width for column in columns], dtype=np.int64)
-    starts = np.concatenate([[0], np.tile(widths, lags + 1).cumsum()])
-    return Table(tuple(columns), estimate(rows, starts, widths), rows, lags, tuple(notices))
+    starts = starts_of(columns, lags)
+    moments = estimate(rows, starts, np.diff(starts)[: len(columns)])
+    return Table(tuple(columns), moments, rows, lags, tuple(notices))
 
 
 def node_order(order: Ints, lags: int) -> Ints:
@@ -59,25 +60,26 @@ def permuted(table: Table, order: Ints) -> Table:
 def standardized(table: Table, common: bool = False) -> Table:
     """Centre, and scale each column to unit variance or, if `common`, all by one factor.
 
-    A category's indicators are whitened, so that its reference level changes nothing.
+    A category has no units. Its indicators are whitened, so that the reference changes nothing.
     """
     old = table.moments
     variance = old.C.diagonal()
     if common:
-        variance = np.full_like(variance, (variance / len(variance)).sum())
+        # The least variance is about that of the noise. The largest can be a million times it.
+        single = (np.diff(old.starts) == 1)[old.owner] & (variance > 0)
+        variance = np.full_like(variance, variance[single].min() if single.any() else 1.0)
     scale = np.where(variance > 0, variance, 1.0) ** -0.5
     C = old.C * scale
     C *= scale[:, None]
     rows = table.rows - old.mean
     rows *= scale
-    if not common:
-        for block in _wide_blocks(old):
-            values, vectors = np.linalg.eigh(C[block, block])
-            T = vectors / np.sqrt(np.where(values > 1e-12, values, 1.0)) @ vectors.T
-            C[:, block] = C[:, block] @ T
-            C[block] = T @ C[block]
-            C[:, block] = C[block].T
-            rows[:, block] = rows[:, block] @ T
+    for block in _wide_blocks(old):
+        values, vectors = np.linalg.eigh(C[block, block])
+        T = vectors / np.sqrt(np.where(values > 1e-12 * values[-1], values, 1.0)) @ vectors.T
+        C[:, block] = C[:, block] @ T
+        C[block] = T @ C[block]
+        C[:, block] = C[block].T
+        rows[:, block] = rows[:, block] @ T
     return replace(table, moments=replace(old, mean=np.zeros_like(old.mean), C=C), rows=rows)
 
 

@@ -1,19 +1,68 @@
 """Options that turn a file or a frame into a typed table."""
 
-from collections.abc import Mapping, Sequence
+import codecs
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from tearless.options.declare import number, one_of, option
+from tearless.errors import InputError
+from tearless.options.declare import flag, number, one_of, option
+
+
+def _names(name: str, value: Any) -> None:
+    if isinstance(value, str | bytes) or not isinstance(value, Collection):
+        raise InputError(f"{name} must be a list, such as [{value!r}].")
+
+
+def _mapping(name: str, value: Any) -> None:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} must map columns to types, as in {{'site': 'category'}}.")
+
+
+def _separator(name: str, value: Any) -> None:
+    single = isinstance(value, str) and len(value) == 1 and value.isascii() and value not in '"\r\n'
+    if not single and value not in ("tab", r"\t"):
+        raise InputError(f"{name} must be one character or 'tab', not {value!r}.")
+
+
+def _encoding(name: str, value: Any) -> None:
+    try:
+        "".encode(codecs.lookup(value).name)
+    except (LookupError, TypeError):
+        raise InputError(f"Unknown {name} {value!r}. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
 
 
 @dataclass(kw_only=True)
 class ReadOptions:
-    columns: Sequence[str] | None = option(None, "Columns", "Use only these columns.")
-    drop: Sequence[str] | None = option(None, "Columns", "Leave these columns out.")
-    types: Mapping[str, str] | None = option(None, "Columns", "Override inferred column types.")
+    columns: Sequence[str] | None = option(None, "Columns", "Use only these columns.", _names)
+    drop: Sequence[str] | None = option(None, "Columns", "Leave these columns out.", _names)
+    types: Mapping[str, str] | None = option(
+        None,
+        "Columns",
+        "Override inferred types: continuous, count, binary, ordinal, category, or levels in "
+        "order, as in low<medium<high.",
+        _mapping,
+    )
     transform: str | None = option(
         None, "Columns", "'rank' replaces numbers by normal scores.", one_of(["rank"])
     )
+    keep_wild: bool = option(False, "Columns", "Take wild values as they are.", flag)
+
     lags: int = option(0, "Time series", "Also learn edges from earlier rows.", number(whole=True))
     time: str | None = option(None, "Time series", "The column that holds the time.")
     series: str | None = option(None, "Time series", "The column that tells the series apart.")
+    date_format: str | None = option(
+        None, "Time series", "How the time column spells a date, such as %d/%m/%Y."
+    )
+
+    separator: str | None = option(
+        None, "Files", "What parts the fields: a character or 'tab'.", _separator
+    )
+    decimal: str | None = option(None, "Files", "The decimal mark.", one_of([".", ","]))
+    encoding: str | None = option(None, "Files", "The text encoding, such as cp1252.", _encoding)
+    header: bool | None = option(None, "Files", "Whether the table starts with its names.", flag)
+    skip: int | None = option(None, "Files", "Lines above the table.", number(whole=True))
+    sheet: str | None = option(None, "Files", "The worksheet. By default the first with cells.")
+    missing: Sequence[str] | None = option(
+        None, "Files", "Marks for a missing cell, such as -999, in place of the usual ones.", _names
+    )

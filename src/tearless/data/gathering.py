@@ -1,0 +1,112 @@
+"""The last passes over a source, which leave its moments and the rows that are kept."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+
+from tearless.arrays import Floats
+from tearless.data.encoding import Encoder, starts_of
+from tearless.data.missing import RowPass, estimate
+from tearless.data.sources.block import Block
+from tearless.data.sources.source import Source, block_rows
+from tearless.data.survey import Survey, sample_rows
+from tearless.data.table import Table
+from tearless.errors import InputError
+from tearless.monitor import Monitor
+from tearless.options import ReadOptions
+
+_IN_MEMORY = 2**25  # cells of a time series, beyond which they wait in a file
+
+
+def gather(
+    source: Source,
+    found: Survey,
+    encoder: Encoder,
+    sample: Floats,
+    options: ReadOptions,
+    seed: int,
+    keep_rows: bool,
+    monitor: Monitor,
+    complete: bool = True,
+) -> Table:
+    """`sample` is the survey's, encoded. If `complete`, the columns' counts of missing cells hold."""
+    columns, lags = tuple(encoder.columns), options.lags
+    rows, sampled = encoder.treated(sample), len(sample) < source.n
+    if sampled and source.remote and (lags or keep_rows):
+        raise InputError(
+            f"{'`lags`' if lags else 'A bootstrap, or this method or loss,'} needs all "
+            f"{source.n:,} rows on one machine, and a table on a cluster is never collected. "
+            "Pass a pandas DataFrame, or a path without a client."
+        )
+    starts, told = starts_of(columns, lags) if lags else encoder.starts, []
+    whole: RowPass | None = None
+    if lags:
+        from tearless.data.series import histories
+
+        index, notice = histories(source, options)
+        told.append(notice)
+        base = _collected(source, encoder, spill=True) if sampled else rows
+        chosen = sample_rows(len(index), int(starts[-1]), seed)
+        rows = _lagged(base, index if chosen is None else index[chosen])
+        if chosen is not None:
+            whole = partial(_over_histories, base, index)
+    elif sampled:
+        whole = partial(_over_blocks, source, encoder)
+
+    moments = estimate(
+        rows,
+        starts,
+        starts[1 : len(columns) + 1] - starts[: len(columns)],
+        extent=found.extent if rows is found.sample.numbers and not sampled else None,
+        whole=whole,
+        complete=complete and not encoder.fences and not any(c.missing for c in columns),
+        monitor=monitor,
+    )
+    if keep_rows and whole:
+        rows = _lagged(base, index) if lags else _collected(source, encoder, spill=False)
+    return Table(columns, moments, rows, lags, tuple(told))
+
+
+def _collected(source: Source, encoder: Encoder, spill: bool) -> Floats:
+    shape = source.n, int(encoder.starts[-1])
+    rows: Floats
+    if spill and shape[0] * shape[1] > _IN_MEMORY:
+        with TemporaryFile() as file:
+            rows = np.asarray(np.memmap(file, np.float64, "w+", shape=shape))
+    else:
+        rows = np.empty(shape)
+    top = 0
+    for part in source.each(encoder):
+        rows[top : top + len(part)] = part
+        top += len(part)
+    return rows
+
+
+def _lagged(base: Floats, index: Any) -> Floats:
+    return base[index].reshape(len(index), -1)
+
+
+def _over_histories(base: Floats, index: Any, function: Callable[[Floats], Any]) -> Iterator[Any]:
+    step = block_rows(base.shape[1] * index.shape[1])
+    return (function(_lagged(base, index[top : top + step])) for top in range(0, len(index), step))
+
+
+def _over_blocks(
+    source: Source, encoder: Encoder, function: Callable[[Floats], Any]
+) -> Iterator[Any]:
+    return iter(source.each(partial(_encoded, encoder, function)))
+
+
+def _encoded(encoder: Encoder, function: Callable[[Floats], Any], block: Block) -> Any:
+    """The function's sums over a block, in slices, as indicators can make it far wider."""
+    step = block_rows(int(encoder.starts[-1]))
+    if block.size <= 4 * step:
+        return function(encoder(block))
+    total = function(encoder(block.take(slice(step))))
+    for top in range(step, block.size, step):
+        more = function(encoder(block.take(slice(top, top + step))))
+        total = tuple(a + b for a, b in zip(total, more, strict=True))
+    return total

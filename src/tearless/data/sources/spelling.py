@@ -1,0 +1,89 @@
+"""How numbers and missing cells are written."""
+
+import re
+from collections.abc import Iterable
+from math import inf, nan
+from typing import NamedTuple
+
+from tearless.errors import InputError
+from tearless.options import ReadOptions
+
+_MARKS = frozenset(
+    ("", "?", "*", ".", "--", r"\N", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "<NA>", "NaT")
+    + ("NaN", "nan", "NAN", "-nan", "NULL", "null", "Null")
+    + ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+)
+# These mark a missing cell among numbers, but may be a level of a category.
+_DOUBTFUL = frozenset(
+    ("-", "–", "—", "None", "none", "NONE", "nil", "Missing", "missing", "MISSING")
+)
+
+
+def _number(point: str, comma: str) -> re.Pattern[str]:
+    digits = rf"[1-9]\d{{0,2}}(?:[{comma}'’ \xa0\u202f]\d{{3}})+|\d+|(?=[{point}]\d)"
+    return re.compile(
+        rf"(?P<open>\()?(?P<sign>[-−+])?(?:[$€£¥]\s?(?P<inner>-)?)?"
+        rf"(?P<whole>{digits})(?:[{point}](?P<fraction>\d*))?(?P<power>[eE][-−+]?\d+)?"
+        rf"(?:\s?[%$€£¥])?(?(open)\)|(?P<after>-)?)"
+    )
+
+
+_NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
+_INFINITE = re.compile(r"[-−+]?(?:inf|infinity|∞)", re.IGNORECASE)
+
+
+class Spelling(NamedTuple):
+    decimal: str = "."
+    marks: frozenset[str] = _MARKS
+    doubtful: frozenset[str] = _DOUBTFUL
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> "Spelling":
+        if options.missing is None:
+            return cls(options.decimal or ".")
+        marks = frozenset(["", *(str(mark).strip() for mark in options.missing)])
+        return cls(options.decimal or ".", marks, frozenset())
+
+    @property
+    def sentinels(self) -> list[float]:
+        """The numbers that stand for a missing cell, such as -999."""
+        if self.marks is _MARKS:
+            return []
+        return [value for mark in self.marks if (value := self.number(mark)) is not None]
+
+    def read(self, text: str) -> float | str:
+        """The number that a cell holds, NaN if it is missing, or else its word."""
+        text = text.strip().rstrip("\0")
+        if text in self.marks:
+            return nan
+        value = self.number(text)
+        return text if value is None else value
+
+    def number(self, text: str) -> float | None:
+        if not (match := _NUMBERS[self.decimal].fullmatch(text)):
+            return inf if _INFINITE.fullmatch(text) else None
+        bracket, sign, inner, whole, fraction, power, after = match.groups("")
+        if not whole.isdecimal():
+            whole = "".join(filter(str.isdecimal, whole))
+        value = float(f"{whole}.{fraction}{power.replace('−', '-')}")
+        return -value if bracket or inner or after or sign in ("-", "−") else value
+
+
+def find_decimal(cells: Iterable[str], separator: str) -> str:
+    """The decimal mark under which these cells are numbers. 1,234 alone proves nothing."""
+    proof: dict[str, list[str]] = {".": [], ",": []}
+    open_case = None
+    for cell in map(str.strip, cells):
+        fitting = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
+        if len(fitting) == 1:
+            proof[fitting[0]].append(cell)
+        elif fitting and "," in cell:
+            open_case = cell
+    rare, common = sorted(proof.values(), key=len)
+    if 10 * len(rare) > len(common) and separator != ",":
+        doubt = f"The file has both {common[0]!r} and {rare[0]!r}"
+    elif open_case and not common and separator != ",":
+        doubt = f"In {open_case!r} the comma may mark decimals or thousands"
+    else:
+        return "," if len(proof[","]) > len(proof["."]) else "."
+    raise InputError(f"{doubt}. Say which is the decimal mark: `decimal` is ',' or '.'.")

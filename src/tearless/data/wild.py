@@ -1,0 +1,106 @@
+"""Wild values, which are treated as missing so that a few cells cannot make or break an edge.
+
+A value's distance is counted from its column's median, in units of the column's own tail. It is
+
+- gross if it is very far, and a wide gap parts it from the rest of its column; and
+- far if it is beyond what is usual. That alone is harmless, and the stuff of heavy tails.
+
+A row is wild if it has a gross value, or if it is among the few rows whose far values alone
+correlate two columns. Its far values are blanked together: where one caused another, to blank only
+the first would leave the second unexplained.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats, Ints
+from tearless.data.extent import Extent
+
+_FAR = 4.0
+_GROSS = 10.0
+_GAP = 3.0  # how many times farther a gross value is than the farthest ordinary one
+_FEW = 0.03  # of the rows
+_SIGNIFICANT = 3.0  # standard errors of a correlation
+_SUSPECT = 5.6  # mean absolute deviations, or 4.5 standard deviations of a Gaussian
+
+
+class Fences(NamedTuple):
+    columns: Ints  # the encoded columns that are watched
+    median: Floats
+    far: Floats
+    gross: Floats
+    pairs: Bools  # the columns that only their joint far values correlate
+
+    def blanked(self, rows: Floats) -> Floats:
+        cells = self.cells(rows)
+        if cells[0].size:
+            rows = rows.copy()
+            rows[cells] = np.nan
+        return rows
+
+    def cells(self, rows: Floats) -> tuple[Ints, Ints]:
+        distance = abs(rows.take(self.columns, 1) - self.median)
+        candidates = (distance > self.far).any(axis=1).nonzero()[0]
+        distance = distance[candidates]
+        far = distance > self.far
+        wild = (distance > self.gross).any(axis=1)
+        if self.pairs.any():
+            wild |= (far.astype(np.float32) @ self.pairs * far).any(axis=1)
+        i, j = (far & wild[:, None]).nonzero()
+        return candidates[i], self.columns[j]
+
+
+def suspects(extent: Extent) -> Bools:
+    """The columns that reach far enough to be worth a closer look."""
+    return (
+        np.maximum(extent.high - extent.mean, extent.mean - extent.low) > _SUSPECT * extent.spread
+    )
+
+
+def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences | None:
+    """The fences for these columns, whose range is `extent`'s, unless no value of n is wild."""
+    X = sample.T[columns]
+    ordered, at = np.sort(X), np.arange(len(X))
+    size = (X == X).sum(axis=1)
+    median = ordered[at, (size - 1) // 2] / 2 + ordered[at, size // 2] / 2
+    # Values at the median are left out, so that a column of mostly zeros has a tail all the same.
+    distance = abs(ordered - median[:, None])
+    distance[distance == 0] = np.nan
+    distance.sort()
+    size = (distance > 0).sum(axis=1)
+    tail = (size - 1) * 9 // 10
+    unit = np.where(size >= 8, distance[at, tail] / 1.645, np.inf)
+
+    # In a long table only a larger value carries the weight to matter.
+    floor = unit * max(_GROSS, np.sqrt(n) / 10)
+    gaps = distance[:, 1:] > np.maximum(_GAP * distance[:, :-1], floor[:, None])
+    ordinary = np.where(gaps.any(axis=1), gaps.argmax(axis=1), size - 1)
+    gross = np.fmax(_GAP * distance[at, ordinary], floor)
+
+    Z = (X - median[:, None]) / unit[:, None]
+    Z[np.isnan(Z) | (abs(X - median[:, None]) > gross[:, None])] = 0.0
+    pairs = _invented(Z)
+    reach = np.maximum(extent.high - median, median - extent.low)
+    if pairs.any() or (reach > gross).any():
+        return Fences(columns, median, _FAR * unit, gross, pairs)
+    return None
+
+
+def _invented(Z: Floats) -> Bools:
+    """The pairs of Z's rows whose correlation is significant only through a few joint far cells."""
+    n, far = Z.shape[1], abs(Z) > _FAR
+    joint = far.sum(axis=0) > 1
+    far, extreme = far[:, joint] * 1.0, (Z * far)[:, joint]
+    bar = _SIGNIFICANT / np.sqrt(n)
+    size = np.linalg.norm(Z, axis=1)
+    pairs: Bools = abs(extreme @ extreme.T) > bar * np.outer(size, size)
+    np.fill_diagonal(pairs, False)
+    if not pairs.any():
+        return pairs
+    pairs &= far @ far.T <= max(3, _FEW * n)
+    # A true relation also shows among ordinary values. Clipping leaves the far ones little say.
+    bulk = Z.clip(-1.5, 1.5)
+    bulk -= bulk.mean(axis=1, keepdims=True)
+    size, outer = np.linalg.norm(bulk, axis=1), bulk[:, joint] * far
+    return pairs & (abs(bulk @ bulk.T - outer @ outer.T) < bar * np.outer(size, size))

@@ -27,7 +27,9 @@ class Equations:
 
     def score(self, rows: Floats) -> float:
         system = self.system
-        eta = system.intercepts + np.hstack([system.drive(j, rows) for j in range(len(system.blocks))])
+        eta = system.intercepts + np.hstack(
+            [system.drive(j, rows) for j in range(len(system.blocks))]
+        )
         y = rows[:, : system.q]
         if self.model == "linear":
             return _per_row(_gaussian(y - eta, system.variances))

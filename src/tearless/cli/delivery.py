@@ -1,0 +1,131 @@
+"""Hands a result over: to the files asked for, and to a terminal or a pipe."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tearless.cli.terminal import is_terminal, pipe, say
+from tearless.errors import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from tearless.graph.record import Record
+    from tearless.result import Graph
+
+
+class GraphDelivery:
+    """Made before the work starts, so that an output which cannot be written wastes no fit."""
+
+    def __init__(
+        self, outputs: list[Path] | None, kind: str | None, member: bool, *inputs: Any
+    ) -> None:
+        from tearless.output.formats import PICTURES, check_destination
+
+        paths = outputs or []
+        self.member = member
+        self.kinds = {path: kind if path.suffix.lower() in PICTURES else None for path in paths}
+        if kind and not any(self.kinds.values()):
+            raise InputError(f"--kind chooses a picture, so it needs -o {' or '.join(PICTURES)}.")
+        for path in paths:
+            check_destination(path, filter(None, inputs), self.kinds[path])
+
+    def deliver(self, graph: "Graph", quietly: bool = False) -> None:
+        """Whichever file fails, the others are written and the edges printed."""
+        graph = graph.member() if self.member else graph
+        written, refusals = [], []
+        try:
+            for path, kind in self.kinds.items():
+                try:
+                    graph.save(path, kind=kind)
+                    written.append(str(path))
+                except InputError as error:
+                    refusals.append(str(error))
+        finally:
+            if not quietly:
+                _print(graph)
+        if written:
+            say(f"Wrote {', '.join(written)}.")
+        if refusals:
+            raise InputError(" ".join(refusals))
+
+
+def _print(graph: "Record") -> None:
+    if is_terminal():
+        from tearless.cli.views import show_graph
+
+        show_graph(graph)
+    else:
+        from tearless.output import edge_csv
+
+        pipe(edge_csv.write(graph, isolated=False))
+        for links, what in (
+            (graph.weak_links, "Significant links too weak for the graph"),
+            (graph.missed_links, "Links frequent among the resamples, yet not in the graph"),
+        ):
+            if links:
+                say(f"Notice: {what}: {len(links)}. A json or html output lists them.", "yellow")
+    for notice in graph.report.notices:
+        say(f"Notice: {notice}", "yellow")
+    if graph.report.rows and not graph.links:
+        say(f"No edges. {_why_empty(graph)}", "yellow")
+
+
+def _why_empty(graph: "Record") -> str:
+    report = graph.report
+    if report.timed_out:
+        return "The time limit came before any was found."
+    if graph.weak_links:
+        return "The significant links are all weak: a lower --min-correlation lets them in."
+    if report.settings.get("refined") and not report.settings.get("threshold"):
+        more = "" if graph.lags else " In a time series, try --lags."
+        return (
+            f"In {report.rows:,} rows, no link stands out from chance. "
+            f"More rows or a lower --penalty would admit fainter ones.{more}"
+        )
+    if report.raw_weights is not None and (largest := abs(report.raw_weights).max()):
+        return f"No weight reaches --threshold. The largest is {largest:.3g}."
+    return "The penalty removed every weight: try a lower --lambda1."
+
+
+def print_rows(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """A few rows: laid out on a terminal, or else as CSV."""
+    if is_terminal():
+        from tearless.cli.views import show_rows
+
+        show_rows(headings, rows)
+    else:
+        from tearless.output.edge_csv import line
+
+        pipe("".join(map(line, [headings, *map(_guarded, rows)])))
+
+
+def check_table_destination(path: Path | None, *inputs: Path | None) -> None:
+    from tearless.output.formats import check_destination
+
+    if path and path.suffix.lower() != ".csv":
+        raise InputError(f"Cannot write {str(path)!r}. A table goes to a .csv file.")
+    if path:
+        check_destination(path, filter(None, inputs))
+
+
+def deliver_table(frame: "DataFrame", path: Path | None) -> None:
+    """Rows of data as CSV, in a file or on standard output."""
+    from tearless.output.atomic import write_file
+
+    frame = frame.copy(deep=False)
+    for name in frame.select_dtypes(exclude="number"):
+        frame[name] = _guarded(frame[name])
+    text = frame.to_csv(index=False, header=_guarded(frame.columns), lineterminator="\n")
+    if path:
+        write_file(path, text.encode(errors="backslashreplace"))
+        say(f"Wrote {path}.")
+    else:
+        pipe(text)
+
+
+def _guarded(cells: Iterable[Any]) -> list[Any]:
+    """So that a spreadsheet takes no name or label for a formula."""
+    from tearless.output.edge_csv import guarded
+
+    return [guarded(cell) if isinstance(cell, str) else cell for cell in cells]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tearless.graph.metrics import r2_sortability as r2_sortability
     from tearless.graph.metrics import var_sortability as var_sortability
     from tearless.learning import learn as learn
+    from tearless.path import lambda_path as lambda_path
     from tearless.result import Graph as Graph
     from tearless.result import compare as compare
     from tearless.result import load as load
@@ -46,6 +47,7 @@ _HOMES = {
     ],
     "graph.metrics": ["r2_sortability", "var_sortability"],
     "learning": ["learn"],
+    "path": ["lambda_path"],
     "result": ["Graph", "compare", "load"],
     "simulation": ["simulate"],
 }

@@ -1,6 +1,5 @@
 """`learn`: from the user's data and options to a `Graph`."""
 
-import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from tearless.data.constraints import Constraints
-from tearless.data.knowledge import Knowledge
 from tearless.data.reading import read_table
 from tearless.data.table import Table
 from tearless.display import monitored
-from tearless.errors import InputError
+from tearless.estimation.domain import check_values
 from tearless.graph.record import Record
 from tearless.methods.registry import method_for
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.pipeline import fit_table
 from tearless.result import Graph
+from tearless.result.foreign import as_knowledge
 
 
 def learn(data: Any, **options: Any) -> Graph:
@@ -47,20 +46,15 @@ def learn(data: Any, **options: Any) -> Graph:
 
             alone = replace(checked, client=None, n_jobs=1)
             record = bootstrap(record, table, partial(_refit, constraints, alone), checked, monitor)
-    return Graph(**vars(record))
+    return Graph.of(record)
 
 
 def prepare(
     data: Any, options: Options, given: dict[str, Any], monitor: Monitor
 ) -> tuple[Table, Constraints, dict[str, Any]]:
     """The table, the knowledge about it, and the `given` options as the report keeps them."""
-    method, knowledge = method_for(options), options.knowledge
-    if isinstance(knowledge, str | os.PathLike):
-        knowledge = Knowledge.read(knowledge)
-    elif not isinstance(knowledge, Knowledge | None):
-        raise InputError(
-            f"knowledge must be a Knowledge or a path, not {type(knowledge).__name__}."
-        )
+    method = method_for(options)
+    knowledge = None if options.knowledge is None else as_knowledge(options.knowledge)
     table = read_table(
         data,
         options,
@@ -70,7 +64,7 @@ def prepare(
         client=options.client,
         monitor=monitor,
     )
-    _check_values(table, options.loss)
+    check_values(table, options.loss)
     described = {name: _plain(value) for name, value in given.items() if name != "client"}
     if knowledge is None:
         return table, Constraints.none(table.moments.m, table.moments.d), described
@@ -105,22 +99,6 @@ def _refit(
     return fit_table(table, constraints, replace(options, random_state=seed), monitor)
 
 
-def _check_values(table: Table, loss: str) -> None:
-    if loss == "l2":
-        return
-    X, d = table.rows, table.moments.d
-    unsuited = (X != 0) & (X != 1) if loss == "logistic" else (X < 0) | (np.round(X) != X)
-    unsuited &= ~np.isnan(X)
-    needs = "0 and 1" if loss == "logistic" else "whole numbers from 0 up"
-    for column in table.columns:
-        if column.kind == "category":
-            raise InputError(f"loss={loss!r} needs {needs}, but {column.name!r} is a category.")
-    if unsuited.any():
-        row, j = np.argwhere(unsuited)[0]
-        name = table.names[j % d]
-        raise InputError(f"loss={loss!r} needs {needs}, but {name!r} holds {X[row, j]:g}.")
-
-
 def _plain(value: Any) -> Any:
     """An option's value in JSON's terms. A function leaves only its name."""
     if isinstance(value, str | int | float | None):
@@ -130,5 +108,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if np.iterable(value):
-        return [_plain(each) for each in (np.asarray(value) if np.ndim(value) > 1 else value)]
+        return [_plain(each) for each in (np.asarray(value) if hasattr(value, "shape") else value)]
     return getattr(value, "__name__", str(value))

@@ -14,6 +14,7 @@ class Monitor:
         self.deadline = inf if time_limit is None else monotonic() + time_limit
         self.timed_out = False
         self._show = show
+        self._whole: Monitor | None = None
 
     def report(self, stage: str, detail: str = "") -> None:
         """Say what is running, such as ("Refining", "restart 3 of 20")."""
@@ -22,5 +23,11 @@ class Monitor:
 
     def expired(self) -> bool:
         """Whether the time limit has passed. A caller that hears yes returns its best so far."""
-        self.timed_out = self.timed_out or monotonic() > self.deadline
+        self.timed_out |= monotonic() > self.deadline or bool(self._whole and self._whole.expired())
         return self.timed_out
+
+    def first_half(self) -> "Monitor":
+        """A monitor for a step that must leave half of the remaining time to those after it."""
+        half = Monitor((self.deadline - monotonic()) / 2, self._show)
+        half._whole = self
+        return half

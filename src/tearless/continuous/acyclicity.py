@@ -32,10 +32,13 @@ class Exponential:
         # Carrying P = exp(A) - I avoids every subtraction, so h keeps its accuracy near zero.
         norm = A.sum(axis=0).max()
         squarings = ceil(log2(2 * norm)) if 0.5 < norm < inf else 0
+        if np.vdot(A, A.T) < 1e-6 * norm**2:  # h may rest on long cycles, which need more of them.
+            squarings = max(squarings, len(A).bit_length() - 1)
         A = A * 0.5**squarings
         A2 = A @ A
-        A3, P = A2 @ A, np.zeros_like(A)
-        for k in (12, 9, 6, 3, 0):  # Taylor's series, three terms to a product
+        A3 = A2 @ A
+        P = A / factorial(13) + A2 / factorial(14) + A3 / factorial(15)
+        for k in (9, 6, 3, 0):  # Taylor's series, three terms to a product
             P = P @ A3 + A / factorial(k + 1) + A2 / factorial(k + 2) + A3 / factorial(k + 3)
         for _ in range(squarings):
             P = P @ P + 2 * P

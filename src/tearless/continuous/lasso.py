@@ -7,7 +7,7 @@ in use are solved for exactly with a Cholesky factor, and a few others are admit
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.jit import kernel, subroutine
+from tearless.jit import bare_subroutine, kernel
 
 # The columns of the result, which has a row per weight that was or is in use.
 OLD, NEW, DRIFT, WALKS = range(4)
@@ -48,7 +48,7 @@ def solve_lassos(
     room = spare
     for j in range(first, last):
         room = max(room, starts[j + 1] - starts[j] + spare)
-    L, g, fitted = np.empty((room, room)), np.empty(p), np.empty(basis.shape[1])
+    L, g, fitted = np.zeros((room + 3, room)), np.empty(p), np.empty(basis.shape[1])
     # Per active weight: its column, its row in the result, its sign (0 if free to take either).
     S, place, sign = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     w, x, gains = np.empty(room), np.empty(room), np.empty(admit)
@@ -70,28 +70,35 @@ def solve_lassos(
         factored = 0
         for turn in range(rounds + 1):
             # Head for the minimum with these signs. A weight that reaches zero first leaves.
-            t = 0.0
-            while t < 1:
+            leaving = 0
+            while leaving >= 0:
                 for a in range(factored, k):
                     for b in range(a + 1):
                         L[a, b] = _curvature(basis, row_weights, j, S[a], S[b])
-                    _extend_factor(L, a, ridge * result[place[a], WALKS])
+                    x[a] = 1e-14 * L[a, a] + 1e-300
+                    L[a, a] += ridge * result[place[a], WALKS]
+                _extend_factor(L, factored, k, x)
                 for a in range(k):
                     x[a] = linear[j, S[a]] - lam * sign[a]
                 _solve(L, x, k)
-                t, kept, factored = 1.0, 0, k
-                for a in range(k):
-                    if x[a] * sign[a] < 0:
-                        t = min(t, w[a] / (w[a] - x[a]))
+                t, leaving = 1.0, -1
                 for a in range(k):
                     if x[a] * sign[a] < 0 and w[a] / (w[a] - x[a]) <= t:
-                        factored = min(factored, kept)
-                        t = min(t, 1 - 1e-16)
-                    else:
-                        w[kept] = x[a] if t == 1 else w[a] + t * (x[a] - w[a])
-                        S[kept], place[kept], sign[kept] = S[a], place[a], sign[a]
-                        kept += 1
-                k = kept
+                        t, leaving = w[a] / (w[a] - x[a]), a
+                for a in range(k):
+                    w[a] = x[a] if leaving < 0 else w[a] + t * (x[a] - w[a])
+                    w[a] = w[a] if w[a] * sign[a] >= 0 else 0.0
+                if leaving >= 0:
+                    _shrink_factor(L, leaving, k, x)
+                    k -= 1
+                    for a in range(leaving, k):
+                        S[a], place[a], sign[a], w[a] = (
+                            S[a + 1],
+                            place[a + 1],
+                            sign[a + 1],
+                            w[a + 1],
+                        )
+                factored = k
             if turn == rounds:
                 break
 
@@ -136,7 +143,7 @@ def solve_lassos(
         sizes[j] = end - begin
 
 
-@subroutine
+@bare_subroutine
 def _curvature(basis: Floats, row_weights: Floats | None, j: int, a: int, b: int) -> float:
     """H[a, b] of child j."""
     if row_weights is None:
@@ -147,7 +154,7 @@ def _curvature(basis: Floats, row_weights: Floats | None, j: int, a: int, b: int
     return total
 
 
-@subroutine
+@bare_subroutine
 def _descent(
     basis: Floats,
     linear: Floats,
@@ -178,21 +185,50 @@ def _descent(
         g[S[a]] = 0.0
 
 
-@subroutine
-def _extend_factor(L: Floats, a: int, ridge: float) -> None:
-    """Turn row a of H into row a of its Cholesky factor, whose diagonal is stored inverted."""
-    rest = L[a, a] + ridge
-    for b in range(a):
-        entry = L[a, b]
-        for c in range(b):
-            entry -= L[a, c] * L[b, c]
-        L[a, b] = entry * L[b, b]
-        rest -= L[a, b] * L[a, b]
-    # The floor lets a column in that the others predict exactly; one of them then leaves.
-    L[a, a] = 1 / np.sqrt(max(rest, 1e-14 * L[a, a] + 1e-300))
+@bare_subroutine
+def _extend_factor(L: Floats, first: int, k: int, floor: Floats) -> None:
+    """Turn rows `first` to k of H into those of its Cholesky factor, with the diagonal inverted.
+
+    The `floor` on each pivot lets in a column that the others predict exactly. One then leaves.
+    """
+    for b in range(k if first < k else 0):
+        if b >= first:
+            rest = L[b, b]
+            for c in range(b):
+                rest -= L[b, c] * L[b, c]
+            L[b, b] = 1 / np.sqrt(max(rest, floor[b]))
+        # Four rows share each load of row b. L has rows to spare, so the last four may overrun.
+        for row in range(max(first, b + 1), k, 4):
+            a = np.uint64(row)
+            a1, a2, a3 = a + np.uint64(1), a + np.uint64(2), a + np.uint64(3)
+            s0 = s1 = s2 = s3 = 0.0
+            for c in range(b):
+                s0 += L[a, c] * L[b, c]
+                s1 += L[a1, c] * L[b, c]
+                s2 += L[a2, c] * L[b, c]
+                s3 += L[a3, c] * L[b, c]
+            L[a, b], L[a1, b] = (L[a, b] - s0) * L[b, b], (L[a1, b] - s1) * L[b, b]
+            L[a2, b], L[a3, b] = (L[a2, b] - s2) * L[b, b], (L[a3, b] - s3) * L[b, b]
 
 
-@subroutine
+@bare_subroutine
+def _shrink_factor(L: Floats, gone: int, k: int, spare: Floats) -> None:
+    """Take row and column `gone` out of the factor, rotating the column into those after it."""
+    for a in range(gone + 1, k):
+        spare[a] = L[a, gone]
+        for b in range(gone):
+            L[a - 1, b] = L[a, b]
+    for b in range(gone + 1, k):
+        ratio = spare[b] * L[b, b]
+        cosine = 1 / np.sqrt(1 + ratio * ratio)
+        sine = ratio * cosine
+        L[b - 1, b - 1] = L[b, b] * cosine
+        for a in range(b + 1, k):
+            L[a - 1, b - 1] = cosine * L[a, b] + sine * spare[a]
+            spare[a] = cosine * spare[a] - sine * L[a, b]
+
+
+@bare_subroutine
 def _solve(L: Floats, x: Floats, k: int) -> None:
     """Overwrite x with (L Lᵀ)⁻¹ x."""
     for a in range(k):

@@ -4,14 +4,13 @@ There are p encoded columns, of which q are predicted. Matrices here are q x p, 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from math import inf
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from tearless.arrays import Floats, Ints
 from tearless.continuous.sparse import Sparse
+from tearless.families import response
 from tearless.jit import kernel
 
 
@@ -122,60 +121,33 @@ class GaussianLikelihood:
         return G
 
 
-@dataclass(frozen=True)
 class ExponentialFamily:
-    """Σ (b(η) - x η)/n with η = XW. A subclass gives b, the mean b′ and the variance b″."""
+    """The logistic or the Poisson loss: Σ (A(η) - xη)/n with η = XW. X is p x n here."""
 
-    X: Floats  # p x n
-    targets: Ints
-
-    def cumulant(self, eta: Floats) -> Floats:
-        raise NotImplementedError
-
-    def moments(self, eta: Floats) -> tuple[Floats, Floats]:
-        raise NotImplementedError
-
-    @cached_property
-    def _observed(self) -> Floats:
-        return self.X[self.targets]
-
-    def _eta(self, W: Sparse) -> Floats:
-        return W.dense(len(self.X)) @ self.X
+    def __init__(self, family: str, X: Floats, targets: Ints) -> None:
+        self.family, self.X, self.observed = family, X, X[targets]
+        self._last: tuple[Sparse, tuple[Floats, Floats, Floats, Floats]] | None = None
 
     def value(self, W: Sparse) -> float:
-        eta = self._eta(W)
-        with np.errstate(over="ignore"):
-            value = float(self.cumulant(eta).sum() - np.vdot(self._observed, eta)) / eta.shape[1]
-        return value if value < inf else inf
+        eta, A, _, _ = self._response(W)
+        return float(A.sum() - np.vdot(self.observed, eta)) / self.X.shape[1]
 
     def gradient(self, W: Sparse) -> Floats:
-        mean, _ = self.moments(self._eta(W))
-        return (mean - self._observed) @ self.X.T / mean.shape[1]
+        _, _, mean, _ = self._response(W)
+        return (mean - self.observed) @ self.X.T / len(mean[0])
 
     def quadratic(self, W: Sparse) -> Quadratic:
-        eta = self._eta(W)
-        mean, variance = self.moments(eta)
+        eta, _, mean, variance = self._response(W)
         variance = variance + 1e-9  # Perfectly predicted rows would leave H singular.
-        linear = (variance * eta + self._observed - mean) @ self.X.T
+        linear = (variance * eta + self.observed - mean) @ self.X.T
         return Quadratic(self.X, linear, np.full(len(eta), 1 / eta.shape[1]), variance)
 
     def unit(self, value: float) -> float:
-        return len(self.targets) / 2
+        return len(self.observed) / 2
 
-
-class Logistic(ExponentialFamily):
-    def cumulant(self, eta: Floats) -> Floats:
-        return np.maximum(eta, 0) + np.log(1 + np.exp(-np.abs(eta)))
-
-    def moments(self, eta: Floats) -> tuple[Floats, Floats]:
-        mean = 1 / (1 + np.exp(np.minimum(-eta, 700)))
-        return mean, mean * (1 - mean)
-
-
-class Poisson(ExponentialFamily):
-    def cumulant(self, eta: Floats) -> Floats:
-        return np.exp(eta)
-
-    def moments(self, eta: Floats) -> tuple[Floats, Floats]:
-        mean = np.exp(eta)
-        return mean, mean
+    def _response(self, W: Sparse) -> tuple[Floats, Floats, Floats, Floats]:
+        """η, A, the mean and the variance. Solvers ask for the gradient where they last looked."""
+        if self._last is None or self._last[0] is not W:
+            eta = W.dense(len(self.X)) @ self.X
+            self._last = W, (eta, *response(eta, self.family))
+        return self._last[1]

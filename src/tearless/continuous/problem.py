@@ -52,7 +52,7 @@ class Problem:
     lambda1: float
     edges: Edges
     tol: float = 1e-5  # A solve ends when a step gains less than this share of the loss,
-    slack: float = 0.05  # or this share of the weighted h, which the next solve will upset anyway.
+    slack: float = 0.02  # or this share of the weighted h, which the next solve will upset anyway.
     monitor: Monitor = field(default_factory=Monitor)
     threads: Threads = field(default_factory=Threads)
 
@@ -81,14 +81,15 @@ class Problem:
         starts, parents, A, norm, largest = _squares(*W, *self.edges)
         series = self.h.series(d)
         # Dense products are several times quicker per entry, but at small d Python is not.
-        if series is None or len(A) > 0.25 * d * d > 1000:
+        if series is None or len(A) > 0.5 * d * d > 2000:
             with np.errstate(all="ignore"):
                 h, E = self.h(Sparse(starts, parents, A).dense(d).T)
             E = np.ascontiguousarray(E)
         else:
             panels = -(-d // LANES)
             E, shares = np.empty((d, d)), np.empty(panels)
-            accuracy = 10 * self.tol, 1e-2 * self.tol / (1 + mu) ** 2 / (1 + largest)
+            # An error in E matters in proportion to μ. This holds h to about `tol` of its size.
+            accuracy = min(500 * self.tol, 0.05), 50 * self.tol / (1 + mu) / (1 + largest)
             args = starts, parents, A, series, *accuracy, ceiling, E, shares
             self.threads.run(sum_walks, panels, 3 * d * (len(A) + d), *args)
             h = sum(shares.tolist())

@@ -20,16 +20,16 @@ def sines(x: Floats, size: int) -> Floats:
     return np.column_stack([x, mu * np.sin(x[:, None] / mu)])
 
 
-def rank_cosines(x: Floats, size: int) -> Floats:
-    """x, and then cosines of its rank, made uncorrelated: `size` columns at most.
+def splines(x: Floats, size: int) -> Floats:
+    """x, and then the rest of a natural cubic spline basis, made uncorrelated: `size` at most.
 
-    Ranks spread the detail where the data is, whatever the units, the sign or the tails.
+    Knots at quantiles put the detail where the data is, whatever its units or its sign.
     """
-    _, level, counts = np.unique(x, return_inverse=True, return_counts=True)
-    rank = (counts.cumsum() - counts / 2) / len(x)
-    order = np.arange(2, min(size, len(counts) - 1) + 1)
-    waves = np.cos(np.pi * rank[:, None] * order)[level]
-    Q, R = np.linalg.qr(np.column_stack([np.ones(len(x)), x, waves]))
+    knots = np.unique(np.quantile(x, np.linspace(0.01, 0.99, size + 1)))
+    # Differences of these truncated cubics are straight beyond the outer knots.
+    cubics = np.maximum(x[:, None] - knots, 0) ** 3
+    slopes = (cubics[:, :-1] - cubics[:, -1:]) / (knots[-1] - knots[:-1])
+    Q, R = np.linalg.qr(np.column_stack([np.ones(len(x)), x, slopes[:, :-1] - slopes[:, -1:]]))
     new = np.abs(R.diagonal()[2:]) > 1e-6 * len(x) ** 0.5
     return np.column_stack([x, Q[:, 2:][:, new] * len(x) ** 0.5])
 

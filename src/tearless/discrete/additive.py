@@ -1,11 +1,13 @@
 """Strengths and directions of the edges of an additive model, from its basis' moments."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.data.moments import Moments
 from tearless.discrete.score import Score
-from tearless.graph.equivalence import Pair, apply_knowledge, cpdag, pairs
+from tearless.graph.equivalence import Pair, Pattern
 from tearless.graph.record import Reason
 
 
@@ -21,34 +23,25 @@ def strengths(moments: Moments, parents: Bools) -> Floats:
     return sizes
 
 
-def orient(score: Score, parents: Bools) -> dict[Pair, Reason | None]:
-    """Each edge's reason. A curve tells its direction; a straight line leaves it undecided.
+def directions(
+    score: Score, parents: Bools, reasons: Mapping[Pair, Reason | None]
+) -> dict[Pair, Reason | None]:
+    """The undecided edges that a curve directs. A straight line fits as well either way round.
 
-    An edge that the graph's structure leaves open is directed if turning it round, between nodes
-    with the same other parents, would cost more than a coefficient must gain to be significant.
+    An edge is directed if reversing it, given the parents that its ends share, would cost more
+    than a coefficient must gain to be significant.
     """
-    moments, (allowed, required), edges = score.moments, score.constraints, pairs(parents)
-    pattern = cpdag(moments.d, edges)
-    reasons: dict[Pair, Reason | None] = dict.fromkeys(pattern.directed(), "structure")
-    reasons |= dict.fromkeys(apply_knowledge(pattern, allowed, required), "knowledge")
+    moments = score.moments
+    undecided = [edge for edge, reason in reasons.items() if reason is None]
+    pattern = Pattern((edge for edge, reason in reasons.items() if reason), undecided)
 
-    def fit(i: int, j: int, others: Bools) -> float:
-        both = others.copy()
-        both[i] = True
-        return _regression(moments, others, i)[2] + _regression(moments, both, j)[2]
+    def cost(i: int, j: int) -> float:
+        shared = parents[:, i] & parents[:, j]
+        with_i = shared | (np.arange(moments.m) == i)
+        return moments.n * (_regression(moments, shared, i)[2] + _regression(moments, with_i, j)[2])
 
-    for i, j in edges:
-        if i >= moments.d:
-            reasons[i, j] = "time"
-        elif required[i, j] or not allowed[j, i]:
-            reasons[i, j] = "knowledge"
-        elif (i, j) not in reasons:
-            others = parents[:, i] & parents[:, j]
-            margin = moments.n * (fit(j, i, others) - fit(i, j, others))
-            if score.equal_noise or margin > score.price:
-                reason: Reason = "equal noise" if score.equal_noise else "nonlinear"
-                reasons |= dict.fromkeys(pattern.orient([(i, j)]), reason)
-    return {edge: reasons.get(edge) for edge in edges}
+    curved = [(i, j) for i, j in undecided if cost(j, i) - cost(i, j) > score.price]
+    return dict.fromkeys(pattern.orient(curved), "nonlinear")
 
 
 def _regression(moments: Moments, parents: Bools, j: int) -> tuple[Ints, Floats, float]:

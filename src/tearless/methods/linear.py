@@ -9,7 +9,7 @@ import numpy as np
 from tearless.arrays import Bools, Floats
 from tearless.continuous.acyclicity import Acyclicity, square_matrix
 from tearless.continuous.lbfgs import lbfgs
-from tearless.continuous.losses import LeastSquares, Logistic, Loss, Poisson
+from tearless.continuous.losses import ExponentialFamily, LeastSquares, Loss
 from tearless.continuous.newton import newton
 from tearless.continuous.outer import Run
 from tearless.continuous.pqn import pqn
@@ -46,9 +46,7 @@ def problem(task: Task, h: Acyclicity, lambda1: float, *, centred: bool = True) 
         if not options.published:  # An intercept is one more parent, which every node requires.
             X, parent_node = np.vstack([X, np.ones(X.shape[1])]), np.append(parent_node, moments.m)
             allowed, required = _with_intercept(allowed), _with_intercept(required)
-        loss = (Logistic if options.loss == "logistic" else Poisson)(
-            np.array(X, order="C"), targets
-        )
+        loss = ExponentialFamily(options.loss, np.array(X, order="C"), targets)
     edges = Edges(parent_node, moments.owner[targets], allowed, required)
     threads = Threads(options.n_jobs or cpu_count() or 1)
     posed = Problem(loss, h, lambda1, edges, monitor=task.monitor, threads=threads)

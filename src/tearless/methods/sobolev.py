@@ -10,7 +10,7 @@ import numpy as np
 from tearless.continuous.acyclicity import chosen
 from tearless.continuous.losses import LeastSquares
 from tearless.continuous.outer import Schedule
-from tearless.data.basis import expanded, rank_cosines, sines
+from tearless.data.basis import expanded, sines, splines
 from tearless.errors import InputError
 from tearless.methods import linear, notears
 from tearless.methods.task import Fit, Method, Task
@@ -21,7 +21,7 @@ def _fit(task: Task) -> Fit:
     if published and any(column.kind == "category" for column in task.table.columns):
         raise InputError("method='notears-sobolev' as published cannot serve categories.")
     size = task.setting("basis_size", 10 if published else 5)
-    moments = expanded(task.table, sines if published else rank_cosines, size)
+    moments = expanded(task.table, sines if published else splines, size)
     task = replace(task, table=replace(task.table, moments=moments))
     problem = linear.problem(
         task, h, task.setting("lambda1", 0.01 if published else 0.05), centred=False

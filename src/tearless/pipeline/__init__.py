@@ -1,0 +1,17 @@
+"""From a typed table to a graph: the method, then rounding or refinement, then the weights."""
+
+from tearless.data.constraints import Constraints
+from tearless.data.table import Table
+from tearless.graph.record import Record
+from tearless.methods.registry import method_for
+from tearless.methods.task import Task
+from tearless.monitor import Monitor
+from tearless.options import Options
+from tearless.pipeline.default import by_default
+from tearless.pipeline.published import as_published
+
+
+def fit_table(table: Table, constraints: Constraints, options: Options, monitor: Monitor) -> Record:
+    """Learn the graph of `table`."""
+    run = as_published if options.published else by_default
+    return run(method_for(options), Task(table, constraints, options, monitor))

@@ -1,0 +1,120 @@
+"""The default: standardise, run the method, refine, orient, and refit in the user's units."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tearless.arrays import Bools, Ints
+from tearless.continuous.rounding import round_to_dag
+from tearless.data.table import node_order, permuted, standardized
+from tearless.discrete import additive
+from tearless.discrete.canonical import canonical_order
+from tearless.discrete.orientation import orient
+from tearless.discrete.refine import refine
+from tearless.discrete.score import Score
+from tearless.discrete.weak import weak_links
+from tearless.estimation import estimate, improve
+from tearless.graph.claims import claimed
+from tearless.graph.equivalence import Pair
+from tearless.graph.record import Record, WeakLink
+from tearless.methods.task import Fit, Method, Task
+from tearless.pipeline.records import Reasons, bare_record, rounded, with_strengths
+
+
+class Chosen(NamedTuple):
+    parents: Bools
+    score: float | None = None
+    weak: Sequence[WeakLink] = ()
+    dropped: Sequence[Pair] = ()
+
+
+def by_default(method: Method, given: Task) -> Record:
+    """Work on standardised columns in an order of the data's own, so that neither can matter."""
+    options, equal_noise = given.options, given.options.noise == "equal"
+    order = canonical_order(given.table.moments, given.table.rows)
+    table = permuted(given.table, order)
+    scaled = standardized(table, common=equal_noise)
+    # Binary and count columns have no units, and their losses need them as they are.
+    table = scaled if options.loss == "l2" else table
+    task = replace(given, table=table, constraints=given.constraints.permuted(order))
+
+    # The refinement does more for the graph than the method, so half of any time limit is its own.
+    monitor = task.monitor.first_half() if method.refined else task.monitor
+    fit = method.fit(replace(task, monitor=monitor))
+    moments = fit.moments or scaled.moments
+    score = Score.of(
+        moments, task.constraints, equal_noise, options.penalty, options.min_correlation
+    )
+    chosen = _refined(task, fit, score) if method.refined else _as_found(method, task, fit, score)
+    task.monitor.timed_out |= monitor.timed_out
+
+    task.monitor.report("Orienting")
+    reasons = _oriented(method, task, score, chosen.parents)
+    record, reasons = _in_given_order(given, order, fit, chosen, reasons)
+    if method.linear:
+        links, equations = estimate(given.table, reasons, options.loss)
+        return replace(record, links=links, equations=equations)
+    strengths = additive.strengths(moments, chosen.parents) if method.refined else fit.weights
+    return with_strengths(record, reasons, strengths[_places(order, table.lags)])
+
+
+def _refined(task: Task, fit: Fit, score: Score) -> Chosen:
+    options, monitor, required = task.options, task.monitor, task.constraints.required
+    found = refine(
+        score, fit.weights, restarts=options.restarts, seed=options.random_state, monitor=monitor
+    )
+    task.settings.update(
+        refined=True,
+        penalty=score.penalty,
+        min_correlation=score.min_correlation,
+        restarts=found.restarts,
+    )
+    chosen = Chosen(found.parents, found.score, found.weak)
+    if options.loss != "l2":
+        starts = [found.parents, round_to_dag(fit.weights, 0.3, required)[0]]
+        chosen = Chosen(
+            improve(task.table, starts, task.constraints, options.loss, score.price, monitor)
+        )
+    if options.threshold:
+        strong = additive.strengths(score.moments, chosen.parents) >= task.setting("threshold", 0.0)
+        chosen = Chosen((chosen.parents & strong) | required, weak=chosen.weak)
+    return chosen
+
+
+def _as_found(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
+    """The graph of a method that does its own search."""
+    parents, dropped = rounded(task, fit, 0.0)
+    task.settings["refined"] = method.linear  # An exact search leaves no weights to cut again.
+    if method.linear:
+        return Chosen(parents, fit.steps[-1].F, weak_links(score, parents, task.monitor))
+    return Chosen(parents, dropped=dropped)
+
+
+def _oriented(method: Method, task: Task, score: Score, parents: Bools) -> Reasons:
+    if not method.linear and not method.refined:
+        return claimed(parents, *task.constraints)
+    evidence = method.linear and task.options.loss == "l2"
+    reasons = orient(
+        task.table, parents, task.constraints, equal_noise=score.equal_noise, evidence=evidence
+    ).reasons
+    return reasons if method.linear else reasons | additive.directions(score, parents, reasons)
+
+
+def _in_given_order(
+    given: Task, order: Ints, fit: Fit, chosen: Chosen, reasons: Reasons
+) -> tuple[Record, Reasons]:
+    back = node_order(order, given.table.lags).tolist()
+    fit = fit._replace(weights=fit.weights[_places(order, given.table.lags)])
+    dropped = [(back[i], back[j]) for i, j in chosen.dropped]
+    weak = (
+        link._replace(source=back[link.source], target=back[link.target]) for link in chosen.weak
+    )
+    record = replace(bare_record(given, fit, dropped, score=chosen.score), weak_links=tuple(weak))
+    return record, dict(sorted(((back[i], back[j]), why) for (i, j), why in reasons.items()))
+
+
+def _places(order: Ints, lags: int) -> tuple[Ints, ...]:
+    """The index that takes an m x d matrix from this order back to the given one."""
+    return np.ix_(node_order(order, lags).argsort(), order.argsort())

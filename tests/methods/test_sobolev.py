@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from posing import is_dag
+
+import tearless
+
+x, e1, e2 = np.random.default_rng(0).normal(size=(3, 1000))
+
+
+def arrows(graph):
+    return {(edge.source, edge.target, edge.reason) for edge in graph.links}
+
+
+def test_the_default_finds_and_directs_a_dependence_with_zero_correlation():
+    X = np.column_stack([x, x**2 + e1, e2])
+    assert abs(np.corrcoef(X.T)[0, 1]) < 0.1
+    graph = tearless.learn(X, method="notears-sobolev")
+    assert arrows(graph) == {(0, 1, "nonlinear")}
+    assert graph.weights[0, 1] == pytest.approx(np.sqrt(2 / 3), abs=0.05)
+
+
+def test_as_published_it_finds_a_dependence_with_zero_correlation():
+    X = np.column_stack([x, 2 * np.sin(1.5 * np.pi * x) + e1, e2])
+    assert abs(np.corrcoef(X.T)[0, 1]) < 0.1
+    graph = tearless.learn(X, method="notears-sobolev", published=True)
+    assert arrows(graph) == {(0, 1, "method")}
+
+
+def test_as_published_it_minimises_the_papers_score():
+    y = 2 * np.sin(1.5 * np.pi * x) + e1
+    one_way = tearless.Knowledge(forbidden=[("x1", "x0")])
+    options = {"published": True, "knowledge": one_way, "lambda1": 0, "lambda2": 0.5}
+    graph = tearless.learn(np.column_stack([x, y]), method="notears-sobolev", **options)
+    mu = 2 / (np.arange(1, 20, 2) * np.pi)
+    basis = mu * np.sin(x[:, None] / mu)
+    c = np.linalg.lstsq(basis, y)[0] / 1.5
+    assert graph.weights[0, 1] == pytest.approx(np.linalg.norm(c))
+
+
+def test_a_straight_gaussian_line_stays_undecided():
+    graph = tearless.learn(np.column_stack([x, x + e1]), method="notears-sobolev")
+    assert graph.undecided[0, 1]
+
+
+def test_it_recovers_an_additive_graph():
+    truth = tearless.simulate(8, 1000, degree=1, mechanism="additive", scaling="standardize")
+    assert tearless.compare(tearless.learn(truth.X, method="notears-sobolev"), truth).shd <= 1
+
+
+def test_categories_take_part_by_default():
+    site = np.array(list("abc"))[np.digitize(e2, [-0.5, 0.5])]
+    frame = pd.DataFrame({"x": x, "site": site, "y": x**2 + 2 * (site == "b") + e1})
+    graph = tearless.learn(frame, method="notears-sobolev")
+    assert {edge[:2] for edge in graph.links} == {(0, 2), (1, 2)}
+    with pytest.raises(tearless.InputError, match="categories"):
+        tearless.learn(frame, method="notears-sobolev", published=True)
+
+
+@pytest.mark.parametrize("threshold", [0.2, 0.1, 0])
+def test_acyclic_at_every_cutoff(threshold):
+    X = tearless.simulate(5, 300, mechanism="mim").X
+    graph = tearless.learn(X, method="notears-sobolev", published=True, threshold=threshold)
+    assert is_dag(graph.weights)
+    over = (graph.report.raw_weights > threshold).sum()
+    assert len(graph.links) + len(graph.report.dropped) == over

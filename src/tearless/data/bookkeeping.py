@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -26,14 +27,14 @@ _ID_NAME = _ends_with("id|uuid|guid")
 _ROW_NAME = _ends_with(r"index|idx|row|no|nr|number|counter|key|unnamed: \d+")
 _DATE_NAME = _ends_with("date|datetime|timestamp")
 _CLOCK_NAME = _ends_with("t|ts|time|time_s|time_ms|clock|elapsed|epoch")
-_ENDINGS = ("id", "date", "time", "stamp", "t", "ts", "_s", "_ms", "clock", "elapsed", "epoch")
 
 SHUFFLED = "shuffled row numbers"
 
 
+@lru_cache(maxsize=1024)
 def is_telling(name: str) -> bool:
-    """A quick test of whether a name may mark bookkeeping."""
-    return name.lower().endswith(_ENDINGS)
+    """Whether a name may mark even a column of fractions as bookkeeping."""
+    return bool(_DATE_NAME.search(name) or _CLOCK_NAME.search(name))
 
 
 def is_key(name: str) -> bool:

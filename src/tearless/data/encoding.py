@@ -91,7 +91,7 @@ class Encoder:
                 f"{cell}, which is not a number. Correct it, list it in `missing`, or make the "
                 "column a category with `types`."
                 + " If it is one, give `decimal`." * ("," in word or "." in word)
-                + " If it is a name, give `header`." * (block.places[strays[0]] == 1)
+                + " If it is a name, give `header`." * (int(block.places[strays[0]]) == 1)
             )
         return codes
 

@@ -30,9 +30,9 @@ def gather(
     seed: int,
     keep_rows: bool,
     monitor: Monitor,
-    complete: bool = True,
+    counted: bool = True,
 ) -> Table:
-    """`sample` is the survey's, encoded. If `complete`, the columns' counts of missing cells hold."""
+    """`sample` is the survey's, encoded. If `counted`, the columns' `missing` is this source's."""
     columns, lags = tuple(encoder.columns), options.lags
     rows, sampled = encoder.treated(sample), len(sample) < source.n
     if sampled and source.remote and (lags or keep_rows):
@@ -62,7 +62,7 @@ def gather(
         starts[1 : len(columns) + 1] - starts[: len(columns)],
         extent=found.extent if rows is found.sample.numbers and not sampled else None,
         whole=whole,
-        complete=complete and not encoder.fences and not any(c.missing for c in columns),
+        complete=counted and not encoder.fences and not any(c.missing for c in columns),
         monitor=monitor,
     )
     if keep_rows and whole:

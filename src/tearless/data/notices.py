@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tearless.data.moments import Moments
-from tearless.data.wording import counted, listed
+from tearless.data.wording import counted, listed, quoted
 from tearless.graph.column import Column
 
 _RARELY = 10  # rows
@@ -31,13 +31,16 @@ def wild(counts: dict[str, int], first: str) -> str:
 
 
 def about_columns(columns: Sequence[Column], moments: Moments) -> list[str]:
-    """The approximation for ordered columns, the missing cells, and the pairs seldom seen."""
+    """Ordinal columns, levels that look like slips, missing cells, and pairs seldom seen."""
     notices = []
     if ordered := [repr(column.name) for column in columns if column.kind == "ordinal"]:
         notices.append(
             f"Ordinal columns are modelled as numbers: {listed(ordered)}. "
             "If one's values are mere codes, make it a category in `types`."
         )
+    for column in columns:
+        if column.levels and (twins := _twins(column.levels)):
+            notices.append(f"In {column.name!r}, {twins} count as different levels.")
     if moments.seen is None:
         return notices
     if gappy := [column for column in columns if column.missing]:
@@ -56,3 +59,12 @@ def about_columns(columns: Sequence[Column], moments: Moments) -> list[str]:
             more = f", and {len(some) - 8:,} more pairs" if len(some) > 8 else ""
             notices.append(f"{how}, so a link cannot be judged: {'; '.join(pairs)}{more}.")
     return notices
+
+
+def _twins(levels: Sequence[str]) -> str | None:
+    """Two levels that differ only in case, spacing or a full stop."""
+    first: dict[str, str] = {}
+    for level in levels:
+        if first.setdefault(key := "".join(level.casefold().rstrip(".").split()), level) != level:
+            return f"{quoted(first[key])} and {quoted(level)}"
+    return None

@@ -15,6 +15,7 @@ from tearless.data.encoding import Encoder
 from tearless.data.gathering import gather
 from tearless.data.kinds import Typed, infer
 from tearless.data.limits import check_size
+from tearless.data.plain import plain_table
 from tearless.data.sources import open_source
 from tearless.data.sources.block import Block
 from tearless.data.sources.source import Source
@@ -46,6 +47,8 @@ def read_table(
     """
     monitor = monitor or Monitor()
     source = _opened(data, options, client, monitor, least=2)
+    if as_published and (plain := plain_table(source, options)):
+        return plain
     found = survey(source, seed)
     keys = [str(key) for key in (options.time, options.series) if key is not None]
     keep_all = as_published and source.bare
@@ -96,7 +99,7 @@ def encode(data: Any, columns: Sequence[Column], options: ReadOptions) -> Table:
     sample = encoder.plain(found.sample)
     if options.transform == "rank":
         _take_ranks(encoder, sample)
-    return gather(source, found, encoder, sample, options, 0, True, monitor, complete=False)
+    return gather(source, found, encoder, sample, options, 0, True, monitor, counted=False)
 
 
 def _opened(data: Any, options: ReadOptions, client: Any, monitor: Monitor, least: int) -> Source:

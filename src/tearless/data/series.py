@@ -97,9 +97,10 @@ def _times(keys: Block, unit: str, options: ReadOptions) -> Floats:
     if failed.any():
         worded = failed & np.isnan(numbers)
         row = worded.argmax() if worded.any() else failed.argmax()
+        cell = quoted(labels[codes[row]])
         raise InputError(
-            f"Column {options.time!r}, {unit} {keys.places[row]}, holds {quoted(labels[codes[row]])}"
-            ", which cannot be read as a time. Correct it, or give `date_format`."
+            f"Column {options.time!r}, {unit} {keys.places[row]}, holds {cell}, "
+            "which cannot be read as a time. Correct it, or give `date_format`."
         )
     for form in others:
         differs = readings[form] != readings[best]

@@ -62,7 +62,7 @@ class ReadOptions:
     encoding: str | None = option(None, "Files", "The text encoding, such as cp1252.", _encoding)
     header: bool | None = option(None, "Files", "Whether the table starts with its names.", flag)
     skip: int | None = option(None, "Files", "Lines above the table.", number(whole=True))
-    sheet: str | None = option(None, "Files", "The worksheet. By default the first with cells.")
+    sheet: str | None = option(None, "Files", "The worksheet. By default the first of any size.")
     missing: Sequence[str] | None = option(
         None, "Files", "Marks for a missing cell, such as -999, in place of the usual ones.", _names
     )

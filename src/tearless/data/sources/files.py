@@ -100,10 +100,11 @@ def _from_workbook(file: io.BytesIO, options: ReadOptions, monitor: Monitor) -> 
         names = book.sheet_names
         if options.sheet is not None and options.sheet not in names:
             raise unknown("sheet", options.sheet, names)
-        rows = []
-        for name in names if options.sheet is None else [options.sheet]:
-            if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
-                break
+        wanted = names if options.sheet is None else [options.sheet]
+        sheets = {name: book.get_sheet_by_name(name) for name in wanted}
+        cells = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
+        name = next(name for name in wanted if 10 * cells[name] >= max(cells.values()))
+        rows = sheets[name].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"The file is not a workbook that can be read: {error}") from None
     point = options.decimal or "."

@@ -69,13 +69,13 @@ class _Body:
         self.rows, self.spelling = rows, spelling
         self.used = sum(any(map(str.strip, column)) for column in zip(*rows, strict=True))
         self.numeric: list[int] = []
-        self.levels: dict[int, Counter[float | str]] = {}
+        self.levels: dict[int, set[float | str]] = {}
         for j in range(min(len(rows[0]), _JUDGES)):
             cells = [cell for row in rows if (cell := self._cell(row, j)) is not None]
             if 2 * sum(isinstance(cell, float) for cell in cells) > len(cells):
                 self.numeric.append(j)
             elif 2 * len(set(cells)) <= len(cells) > 0:
-                self.levels[j] = Counter(cells)
+                self.levels[j] = set(cells)
 
     def spans(self, row: Row) -> bool:
         """Whether a row is too wide for a title, even one that is padded with separators."""
@@ -92,8 +92,9 @@ class _Body:
         return 2 * sum(votes) > len(votes)
 
     def are_units(self, row: Row) -> bool:
-        cells = self._numeric_cells(row)
-        return len(cells) > 1 and not any(isinstance(cell, float) for cell in cells)
+        numbers = any(isinstance(cell, float) for cell in self._numeric_cells(row))
+        levels = any(self._cell(row, j) in known for j, known in self.levels.items())
+        return len(self.numeric) > 1 and not (numbers or levels)
 
     def are_numbered_names(self, row: Row) -> bool:
         """Whether a row runs 0, 1, 2 or 2019, 2020, 2021, or rises as wavelengths do, alone."""

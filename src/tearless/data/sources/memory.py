@@ -84,7 +84,7 @@ def _from_numbers(given: Sequence[Any], array: Any, options: ReadOptions) -> Sou
                 numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
             yield function(Block(numbers, {}, _places(rows), rows.start))
 
-    return Source(names, left_out, len(array), each)
+    return Source(names, left_out, len(array), each, numeric=True)
 
 
 def _over(blocks: list[Block]) -> Pass:

@@ -31,6 +31,7 @@ class Source:
     categorical: dict[int, tuple[str, ...]] = field(default_factory=dict)
     unit: str = "row"  # what `Block.places` counts
     notices: list[str] = field(default_factory=list)
+    numeric: bool = False  # a matrix of numbers in memory
     bare: bool = False  # a numeric array, whose columns are known by position alone
     remote: bool = False  # its rows are on a cluster, and must stay there
 

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable
 from math import inf, nan
 from typing import NamedTuple
+from unicodedata import normalize
 
 from tearless.errors import InputError
 from tearless.options import ReadOptions
 
 _MARKS = frozenset(
-    ("", "?", "*", ".", "--", r"\N", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "<NA>", "NaT")
-    + ("NaN", "nan", "NAN", "-nan", "NULL", "null", "Null")
-    + ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+    {"", "?", "*", ".", "--", r"\N", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "<NA>", "NaT"}
+    | {"NaN", "nan", "NAN", "-nan", "NULL", "null", "Null"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 # These mark a missing cell among numbers, but may be a level of a category.
 _DOUBTFUL = frozenset(
@@ -20,7 +21,7 @@ _DOUBTFUL = frozenset(
 
 
 def _number(point: str, comma: str) -> re.Pattern[str]:
-    digits = rf"[1-9]\d{{0,2}}(?:[{comma}'’ \xa0\u202f]\d{{3}})+|\d+|(?=[{point}]\d)"
+    digits = rf"[1-9]\d{{0,2}}(?:[{comma}'’ ]\d{{3}})+|\d+|(?=[{point}]\d)"
     return re.compile(
         rf"(?P<open>\()?(?P<sign>[-−+])?(?:[$€£¥]\s?(?P<inner>-)?)?"
         rf"(?P<whole>{digits})(?:[{point}](?P<fraction>\d*))?(?P<power>[eE][-−+]?\d+)?"
@@ -29,6 +30,8 @@ def _number(point: str, comma: str) -> re.Pattern[str]:
 
 
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
+# Full-width signs and unbreakable spaces. NFKC would also make 102 of 10².
+_NARROW = str.maketrans("．，－＋\xa0\u202f\u2009", ".,-+   ")
 _INFINITE = re.compile(r"[-−+]?(?:inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -56,8 +59,8 @@ class Spelling(NamedTuple):
         text = text.strip().rstrip("\0")
         if text in self.marks:
             return nan
-        value = self.number(text)
-        return text if value is None else value
+        value = self.number(text if text.isascii() else text.translate(_NARROW))
+        return normalize("NFC", text) if value is None else value
 
     def number(self, text: str) -> float | None:
         if not (match := _NUMBERS[self.decimal].fullmatch(text)):
@@ -73,7 +76,7 @@ def find_decimal(cells: Iterable[str], separator: str) -> str:
     """The decimal mark under which these cells are numbers. 1,234 alone proves nothing."""
     proof: dict[str, list[str]] = {".": [], ",": []}
     open_case = None
-    for cell in map(str.strip, cells):
+    for cell in (cell.strip().translate(_NARROW) for cell in cells):
         fitting = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
         if len(fitting) == 1:
             proof[fitting[0]].append(cell)

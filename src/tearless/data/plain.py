@@ -1,0 +1,44 @@
+"""A short way in for what papers fit: a small, complete matrix of real numbers.
+
+Its whole fit takes a millisecond or two, so the survey and the typing would show.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from tearless.data.bookkeeping import is_telling
+from tearless.data.copies import find_copies
+from tearless.data.moments import Moments
+from tearless.data.sources.source import BLOCK_CELLS, Source
+from tearless.data.survey import SAMPLE_ROWS
+from tearless.data.table import Table
+from tearless.graph.column import Column
+from tearless.options import ReadOptions
+
+
+def plain_table(source: Source, options: ReadOptions) -> Table | None:
+    """The table as published, or None if anything about it calls for a closer look."""
+    n, d = source.n, len(source.names)
+    asked = options.lags or options.types or options.transform or options.time or options.series
+    if asked or not source.numeric or n > SAMPLE_ROWS or n * d > BLOCK_CELLS or d > 1000:
+        return None
+    (X,) = source.each(lambda block: block.numbers)
+    if (np.rint(X[0]) == X[0]).any() or not (columns := _columns(tuple(source.names))):
+        return None
+    with np.errstate(all="ignore"):
+        mean = np.full(n, 1 / n) @ X
+        Z = X - mean
+        C = Z.T @ Z
+        C /= n
+        # This fails on a missing or infinite cell, a constant, and extreme scales and shifts.
+        ordinary = (1e-12 * mean * mean + 1e-200 < C.diagonal()).all() and C.trace() < 1e200
+    moments = Moments(n, mean, C, np.arange(d + 1), np.ones(d, np.int64))
+    if not ordinary or (not source.bare and find_copies(moments, X)):
+        return None
+    return Table(columns, moments, X, set_aside=tuple(source.left_out))
+
+
+@lru_cache(maxsize=8)
+def _columns(names: tuple[str, ...]) -> tuple[Column, ...]:
+    return () if any(map(is_telling, names)) else tuple(map(Column, names))

@@ -16,7 +16,11 @@ from tearless.options import Options
 from tearless.options.declare import declared
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="A table, such as a CSV file with a row of names.")
+    str,
+    Argument(
+        metavar="FILE",
+        help="A table: CSV or other delimited text, Excel, Parquet or .npy. - is standard input.",
+    ),
 ]
 InitialWeights = Annotated[
     Path | None,
@@ -96,14 +100,11 @@ def path(
         raise InputError(f"lambdas must be numbers, not {','.join(lambdas or [])!r}.") from None
     with explaining_the_first_run(options):
         found = tearless.lambda_path(file, values, **options)
-    rows = [
-        (float(value), len(graph.links), float(bic), graph is found.best)
-        for value, graph, bic in zip(found.lambdas, found.graphs, found.bic, strict=True)
-    ]
     try:
         delivery.deliver(found.best, quietly=True)
     finally:
-        print_rows(["lambda1", "edges", "bic", "best"], rows)
+        table = found.table
+        print_rows(list(table.columns), list(table.itertuples(index=False)))
 
 
 def _matrix(file: Path) -> Any:
@@ -125,7 +126,7 @@ def _cluster(address: str | None) -> Iterator[Any]:
     except ImportError:
         raise InputError("--scheduler needs Dask: install tearless with its dask extra.") from None
     try:
-        client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+        client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from None
     with client:

@@ -1,0 +1,136 @@
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+import tearless
+from tearless import workers
+from tearless.data.table import from_rows
+from tearless.graph.column import Column
+from tearless.graph.record import Edge, Record
+from tearless.monitor import Monitor
+from tearless.options import Options
+from tearless.resample import bootstrap, draw_rows, rated
+
+COLUMNS = (Column("a"), Column("b"))
+GRAPH = Record(COLUMNS, (Edge(0, 1, 1.0, "given"),))
+
+
+def numbered_rows(n=64, lags=0):
+    rows = np.column_stack([np.arange(n), np.random.default_rng(0).random((n, 2 * lags + 1))])
+    return from_rows(COLUMNS, rows, lags)
+
+
+def test_shares_are_counts_over_all_resamples():
+    forward, backward = Edge(0, 1, 2.0, "structure"), Edge(1, 0, 0.4, "structure")
+    lagged, open_ = Edge(1, 0, 9.0, "time", 1), Edge(0, 1, 3.0, None)
+    frequent, rare = Edge(2, 1, 5.0, None), Edge(0, 2, 1.0, None)
+    fits = [
+        (forward, frequent),
+        (forward, frequent),
+        (backward, frequent),
+        (open_,),
+        (lagged, rare),
+    ]
+    [link, never], [missed] = rated((forward, Edge(0, 3, 1.0, None)), fits)
+    assert link.confidence == (0.8, 0.4, 0.2, 0.2, 2.0, 3.0)
+    assert never.confidence == (0, 0, 0, 0, None, None)
+    assert missed == frequent._replace(confidence=(0.6, 0, 0, 0.6, 5.0, 5.0))
+
+
+def test_the_interval_of_a_regression_is_the_textbooks():
+    a, noise = np.random.default_rng(1).normal(size=(2, 500))
+    known = tearless.Knowledge(tiers=[["x0"], ["x1"]])
+    graph = tearless.learn(np.column_stack([a, 2 * a + noise]), knowledge=known, bootstrap=300)
+    [edge] = graph.links
+    expected = edge.weight + np.array([-1.96, 1.96]) * edge.std_error
+    assert edge.confidence[4:] == pytest.approx(expected, abs=0.5 * edge.std_error)
+    assert edge.confidence[:4] == (1, 1, 0, 0)  # Every resample obeys the knowledge.
+
+
+def test_supported_links_are_true_and_the_main_fit_is_unchanged():
+    simulation = tearless.simulate(12, 300, variances="unequal", min_weight=0.2, max_weight=1)
+    graph = tearless.learn(simulation.X, bootstrap=40)
+    true = (simulation.weights != 0) | (simulation.weights.T != 0)
+    sure = [edge for edge in graph.links if edge.confidence.support > 0.9]
+    assert 10 <= len(sure) < len(graph.links)
+    assert all(true[edge.source, edge.target] for edge in sure)
+    plain = [edge._replace(confidence=None) for edge in graph.links]
+    assert plain == list(tearless.learn(simulation.X).links)
+
+
+def test_threads_and_processes_give_the_same_result(monkeypatch):
+    learn = partial(tearless.learn, tearless.simulate(8, 200).X, bootstrap=30)
+    alone = learn(n_jobs=1)
+    assert learn(n_jobs=3).links == alone.links
+    assert learn(n_jobs=1, random_state=1).links != alone.links
+
+    sent, send = [], workers.Cores._send
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(workers.Cores, "_send", lambda *job: sent.append(send(*job)) or sent[-1])
+    assert learn(n_jobs=2).links == alone.links
+    assert sent
+
+
+def test_a_job_that_cannot_be_sent_stays_in_its_thread(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    unpicklable = (k for k in range(3))
+    cores = workers.Cores(lambda k, _: unpicklable and -k, 20, n_jobs=2, nbytes=0)
+    assert dict(workers.run(cores, 20, Monitor())) == {k: -k for k in range(20)}
+
+
+def test_time_series_are_drawn_in_blocks():
+    drawn = []
+    refit = lambda table, *_: drawn.append(table.rows[:, 0]) or GRAPH  # noqa: E731
+    result = bootstrap(GRAPH, numbered_rows(lags=1), refit, Options(bootstrap=5), Monitor())
+    assert result.report.settings == {"resamples": 5, "block_length": 4}
+    assert (np.diff(np.reshape(drawn, (-1, 4))) % 64 == 1).all()
+
+
+def test_every_row_is_as_likely_in_a_block():
+    rng = np.random.default_rng(0)
+    counts = np.bincount(np.concatenate([draw_rows(10, 4, rng) for _ in range(4000)]))
+    assert counts == pytest.approx(np.full(10, 4000), rel=0.05)
+
+
+def test_the_time_limit_keeps_finished_resamples_and_stops_the_one_in_flight():
+    monitor, calls = Monitor(), []
+
+    def refit(table, seed, its_monitor):
+        calls.append(seed)
+        if len(calls) <= 3:
+            return GRAPH
+        while not its_monitor.expired():
+            time.sleep(0.01)
+        return replace(GRAPH, links=())
+
+    def show(stage, detail):
+        if detail.startswith("3 of"):
+            monitor.deadline = 0
+
+    monitor = Monitor(show=show)
+    result = bootstrap(GRAPH, numbered_rows(), refit, Options(bootstrap=10**9, n_jobs=1), monitor)
+    assert result.report.timed_out
+    assert "after 3 of 1000000000 resamples" in result.report.notices[-1]
+    assert result.links[0].confidence.support == 1
+
+
+def test_resamples_that_cannot_be_fitted_are_reported_and_not_counted():
+    def refit(table, seed, monitor):
+        if seed % 2:
+            raise tearless.InputError("An odd one.")
+        return GRAPH
+
+    result = bootstrap(GRAPH, numbered_rows(), refit, Options(bootstrap=20), Monitor())
+    failed = 20 - result.report.settings["resamples"]
+    assert 0 < failed < 20
+    assert result.report.notices[-1].startswith(f"{failed} of 20")
+    assert result.report.notices[-1].endswith("An odd one.")
+    assert result.links[0].confidence.support == 1
+
+
+def test_an_address_is_no_client():
+    with pytest.raises(tearless.InputError, match="Dask client"):
+        tearless.learn(np.eye(3), client="an address")

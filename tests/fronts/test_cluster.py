@@ -1,0 +1,89 @@
+"""The bootstrap on a real scheduler and worker processes, on the loopback interface."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import tearless
+from tearless import learning
+from tearless.cli import main
+from tearless.monitor import Monitor
+from tearless.output import edge_csv
+
+distributed = pytest.importorskip("distributed")
+
+EXAMPLE = Path(__file__).parents[2] / "examples/greenhouse.csv"
+RESAMPLES = 60
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return tearless.learn(EXAMPLE, bootstrap=RESAMPLES, n_jobs=1)
+
+
+@pytest.fixture
+def dask(tmp_path, expected):
+    """Starts `dask scheduler` or `dask worker`, after the kernels are in the cache."""
+    processes = []
+
+    def start(*words):
+        local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *words, *local, "--scheduler-file=scheduler.json"]
+        processes.append(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def when_resampled(monkeypatch, actions):
+    """Have `learn` call `actions[k]` once k resamples are in."""
+
+    def show(stage, detail):
+        if stage == "Resampling" and (action := actions.pop(int(detail.split()[0]), None)):
+            action()
+
+    monitored = contextmanager(lambda options: (yield Monitor(show=show)))
+    monkeypatch.setattr(learning, "monitored", monitored)
+
+
+def test_a_cluster_gives_the_local_result_even_if_workers_die(
+    dask, expected, tmp_path, monkeypatch, capsys
+):
+    scheduler = dask("scheduler", "--port=0")
+    first, second = (dask("worker", "--no-nanny", "--nthreads=1") for _ in range(2))
+    with distributed.Client(scheduler_file=tmp_path / "scheduler.json", timeout=60) as client:
+        client.wait_for_workers(2, timeout=120)
+
+        with pytest.raises(SystemExit):
+            main(
+                [
+                    "fit",
+                    str(EXAMPLE),
+                    f"--bootstrap={RESAMPLES}",
+                    "--scheduler",
+                    client.scheduler.address,
+                ]
+            )
+        assert capsys.readouterr().out == edge_csv.write(expected, isolated=False)
+
+        def replace_the_last():  # For a while there is no worker, and no copy of the table.
+            second.kill()
+            dask("worker", "--no-nanny", "--nthreads=2")
+
+        actions = {5: first.kill, 15: replace_the_last}
+        when_resampled(monkeypatch, actions)
+        graph = tearless.learn(EXAMPLE, bootstrap=RESAMPLES, client=client)
+        assert not actions
+        assert (graph.links, graph.missed_links) == (expected.links, expected.missed_links)
+        assert graph.report.settings["resamples"] == RESAMPLES
+
+        when_resampled(monkeypatch, {3: scheduler.terminate})
+        graph = tearless.learn(EXAMPLE, bootstrap=500, client=client)
+        assert "The cluster dropped the work" in graph.report.notices[-1]
+        assert (graph.weights == expected.weights).all()

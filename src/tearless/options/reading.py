@@ -66,3 +66,7 @@ class ReadOptions:
     missing: Sequence[str] | None = option(
         None, "Files", "Marks for a missing cell, such as -999, in place of the usual ones.", _names
     )
+
+    n_jobs: int | None = option(
+        None, "Running", "Cores to use. By default all.", number(1, whole=True)
+    )

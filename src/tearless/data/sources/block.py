@@ -41,6 +41,14 @@ class Block(NamedTuple):
             words[j] = Words(renumbered[:-1] - 1, [labels[code] for code in used[1:].tolist()])
         return Block(self.numbers[rows], words, self.places[rows], self.start)
 
+    def without_blank_rows(self) -> "Block":
+        if not np.isnan(self.numbers[:, 0]).any():
+            return self
+        used = ~np.isnan(self.numbers).all(axis=1)
+        for words in self.words.values():
+            used |= words.codes >= 0
+        return self if used.all() else self.take(used.nonzero()[0])
+
     def only(self, columns: Sequence[int]) -> "Block":
         words = {k: self.words[j] for k, j in enumerate(columns) if j in self.words}
         return Block(self.numbers.take(columns, 1), words, self.places, self.start)

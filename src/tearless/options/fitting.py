@@ -106,7 +106,6 @@ class Options(ReadOptions):
     time_limit: float | None = option(
         None, "Running", "Seconds after which the best graph so far is returned.", _POSITIVE
     )
-    n_jobs: int | None = option(None, "Running", "Cores to use. By default all.", _COUNT)
     progress: bool | None = option(
         None, "Running", "Show progress. By default only on a terminal.", flag
     )

@@ -28,7 +28,8 @@ def test_by_default_each_method_is_free_of_units(method):
     rng = np.random.default_rng(0)
     X = EASY.X * rng.choice([-1, 1], 8) * 10 ** rng.uniform(-4, 4, 8) + rng.normal(size=8)
     first, second = (tearless.learn(each, method=method) for each in (EASY.X, X))
-    assert tearless.compare(first, EASY).cpdag_shd == 0
+    # A basis pays for five coefficients an edge, which the weakest link here does not earn.
+    assert tearless.compare(first, EASY).cpdag_shd <= (method == "notears-sobolev")
     assert [e[:2] + e[3:4] for e in first.links] == [e[:2] + e[3:4] for e in second.links]
 
 

@@ -1,14 +1,11 @@
 """Strengths and directions of the edges of an additive model, from its basis' moments."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.data.moments import Moments
 from tearless.discrete.score import Score
-from tearless.graph.equivalence import Pair, Pattern
-from tearless.graph.record import Reason
+from tearless.graph.equivalence import Pair
 
 
 def strengths(moments: Moments, parents: Bools) -> Floats:
@@ -23,25 +20,20 @@ def strengths(moments: Moments, parents: Bools) -> Floats:
     return sizes
 
 
-def directions(
-    score: Score, parents: Bools, reasons: Mapping[Pair, Reason | None]
-) -> dict[Pair, Reason | None]:
-    """The undecided edges that a curve directs. A straight line fits as well either way round.
+def curved(score: Score, parents: Bools, edges: list[Pair]) -> list[Pair]:
+    """Those of `edges` that a curve directs. A straight line fits as well either way round.
 
     An edge is directed if reversing it, given the parents that its ends share, would cost more
     than a coefficient must gain to be significant.
     """
     moments = score.moments
-    undecided = [edge for edge, reason in reasons.items() if reason is None]
-    pattern = Pattern((edge for edge, reason in reasons.items() if reason), undecided)
 
     def cost(i: int, j: int) -> float:
         shared = parents[:, i] & parents[:, j]
         with_i = shared | (np.arange(moments.m) == i)
         return moments.n * (_regression(moments, shared, i)[2] + _regression(moments, with_i, j)[2])
 
-    curved = [(i, j) for i, j in undecided if cost(j, i) - cost(i, j) > score.price]
-    return dict.fromkeys(pattern.orient(curved), "nonlinear")
+    return [(i, j) for i, j in edges if cost(j, i) - cost(i, j) > score.price]
 
 
 def _regression(moments: Moments, parents: Bools, j: int) -> tuple[Ints, Floats, float]:

@@ -52,6 +52,8 @@ class Fit(NamedTuple):
     coefficients: Floats | None = None
     # What the refinement scores, where that is not the table's own moments: a basis expansion's.
     moments: Moments | None = None
+    # From a nonlinear method that does its own search: the edges whose direction a curve settles.
+    curved: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True)

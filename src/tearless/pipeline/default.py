@@ -16,8 +16,7 @@ from tearless.discrete.refine import refine
 from tearless.discrete.score import Score
 from tearless.discrete.weak import weak_links
 from tearless.estimation import estimate, improve
-from tearless.graph.claims import claimed
-from tearless.graph.equivalence import Pair
+from tearless.graph.equivalence import Pair, Pattern
 from tearless.graph.record import Record, WeakLink
 from tearless.methods.task import Fit, Method, Task
 from tearless.pipeline.records import Reasons, bare_record, rounded, with_strengths
@@ -51,7 +50,7 @@ def by_default(method: Method, given: Task) -> Record:
     task.monitor.timed_out |= monitor.timed_out
 
     task.monitor.report("Orienting")
-    reasons = _oriented(method, task, score, chosen.parents)
+    reasons = _oriented(method, task, fit, score, chosen.parents)
     record, reasons = _in_given_order(given, order, fit, chosen, reasons)
     if method.linear:
         links, equations = estimate(given.table, reasons, options.loss)
@@ -92,14 +91,17 @@ def _as_found(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
     return Chosen(parents, dropped=dropped)
 
 
-def _oriented(method: Method, task: Task, score: Score, parents: Bools) -> Reasons:
-    if not method.linear and not method.refined:
-        return claimed(parents, *task.constraints)
+def _oriented(method: Method, task: Task, fit: Fit, score: Score, parents: Bools) -> Reasons:
     evidence = method.linear and task.options.loss == "l2"
     reasons = orient(
         task.table, parents, task.constraints, equal_noise=score.equal_noise, evidence=evidence
     ).reasons
-    return reasons if method.linear else reasons | additive.directions(score, parents, reasons)
+    if method.linear:
+        return reasons
+    undecided = [edge for edge, reason in reasons.items() if reason is None]
+    curved = additive.curved(score, parents, undecided) if method.refined else fit.curved
+    pattern = Pattern((edge for edge, reason in reasons.items() if reason), undecided)
+    return reasons | dict.fromkeys(pattern.orient(curved), "nonlinear")
 
 
 def _in_given_order(

@@ -50,10 +50,11 @@ def bootstrap(
             f"{len(refusals)} of {asked} resamples could not be fitted, and count for nothing. "
             f"The first: {refusals[0]}"
         )
+    chosen = {"resamples": len(fits)} | ({"block_length": block} if in_time else {})
     report = replace(
         record.report,
         notices=tuple(notices),
-        settings=record.report.settings | {"resamples": len(fits), "block_length": block},
+        settings=record.report.settings | chosen,
         timed_out=record.report.timed_out or (monitor.timed_out and len(outcomes) < asked),
     )
     links, missed = rated(record.links, fits) if fits else (record.links, ())

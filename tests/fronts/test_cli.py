@@ -228,10 +228,30 @@ def test_standard_input_and_a_closed_pipe(run):
 def test_ctrl_c_ends_a_long_run_quietly(run):
     words = ["fit", "greenhouse.csv", "--bootstrap=1000000", "--progress", "--n-jobs=2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*COMMAND, *words], start_new_session=True, **pipes) as process:
+    # A test runner that was started in the background would hand down an ignored SIGINT.
+    job = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen([*COMMAND, *words], **job, **pipes) as process:
         assert any("Resampling" in line for line in process.stderr)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.3)  # Its helper process is starting about now.
         os.killpg(process.pid, signal.SIGINT)
         assert process.communicate(timeout=60) == ("", "")
     assert process.returncode == 130
+
+
+def test_ctrl_c_in_a_callback_from_c_is_not_lost():
+    code = """
+import ctypes, signal, time
+from tearless import cli
+
+@cli.app.command()
+def slow():
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+    for _ in range(300):
+        time.sleep(0.1)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", code, "slow"], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")

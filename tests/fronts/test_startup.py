@@ -45,13 +45,14 @@ def test_a_read_only_install_works_and_says_that_it_compiles(tmp_path):
     for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
         (folder / "__pycache__").touch()
     blocked = str(package / "__pycache__")
-    # Every kernel of a fit is declared, but one stands for all in being compiled: that takes long.
+    # Every kernel of a fit is declared. Compiling them takes long, so a small one stands in.
+    (package / "small.py").write_text("def twice(x): return 2 * x")
     code = f"""
-import numpy, tearless.learning, tearless.methods.notears
+import tearless.learning, tearless.methods.notears, tearless.small
 from tearless.display import Options, monitored
 assert tearless.__path__ == [{str(package)!r}]
 with monitored(Options(progress=True)):
-    assert tearless.acyclicity(numpy.ones((2, 2)))[0] > 0
+    assert tearless.jit.kernel(tearless.small.twice)(2) == 4
 """
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
     messages, _ = python(code, PYTHONPATH=str(tmp_path), **folders)

@@ -1,8 +1,12 @@
 """The `tearless` command. Each subcommand imports the numerical libraries only when it runs."""
 
+import atexit
+import gc
+import signal
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from threading import Timer
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -48,7 +52,9 @@ def tearless(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0, with 2 after a refusal of the input or the options, or with 130 after Ctrl-C."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _take_over_the_process()
     try:
         sys.exit(app(list(arguments) or ["--help"], prog_name="tearless", standalone_mode=False))
     except typer.TyperException as error:
@@ -58,3 +64,20 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(2)
+
+
+def _take_over_the_process() -> None:
+    """Settings that a command may make, and a library must not."""
+    # Sweeping the libraries' objects, as they load and again at the exit, would take a fifth of a
+    # small fit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+    def repeat_a_lost_interrupt(lost: Any) -> None:
+        # Ctrl-C often lands in a callback from Numba's compiler, which cannot pass it on.
+        if lost.exc_type is KeyboardInterrupt:
+            Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+        else:
+            sys.__unraisablehook__(lost)
+
+    sys.unraisablehook = repeat_a_lost_interrupt

@@ -20,10 +20,10 @@ def show_graph(graph: Record) -> None:
     rows = f", from {graph.report.rows:,} rows" if graph.report.rows else ""
     screen.print(summary(graph) + rows, style="bold")
     if graph.links:
-        screen.print(_edges(graph, graph.links))
+        screen.print("", _edges(graph, graph.links), "")
     if graph.missed_links:
         screen.print("Frequent among the resamples, yet not in this graph", style="bold")
-        screen.print(_edges(graph, graph.missed_links))
+        screen.print("", _edges(graph, graph.missed_links), "")
     notes = Table.grid(padding=(0, 2))
     notes.add_column(style="dim", no_wrap=True)
     notes.add_column(overflow="fold")
@@ -43,7 +43,7 @@ def show_rows(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 
 def _table() -> Table:
-    return Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
 
 
 def _cell(value: Any) -> str:
@@ -57,7 +57,7 @@ def _edges(graph: Record, edges: Sequence[Edge]) -> Table:
     table = _table()
     if len(edges) > _MOST_ROWS:
         table.caption = f"The {_MOST_ROWS} strongest of {len(edges):,}. For all, pipe or use -o."
-        strongest = sorted(edges, key=lambda edge: -abs(edge.standardized or edge.weight))
+        strongest = sorted(edges, key=lambda edge: -edge.strength)
         edges = sorted(strongest[:_MOST_ROWS], key=lambda edge: (edge.lag, *edge[:2]))
     rows = [_edge_cells(graph, edge) for edge in edges]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
@@ -105,7 +105,7 @@ def _notes(graph: Record) -> Iterator[tuple[str, str]]:
             f"({link.partial_correlation:.2f})"
             for link in graph.weak_links
         ]
-        yield "weak", f"Significant, but under --min-correlation: {listed(links)}"
+        yield "weak", f"Significant, but left out by --min-correlation: {listed(links)}"
     linked = {node for edge in graph.links for node in edge[:2]}
     if graph.links and len(linked) < len(graph.columns):
         yield "unlinked", listed([name for j, name in enumerate(graph.names) if j not in linked])

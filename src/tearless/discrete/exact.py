@@ -15,6 +15,7 @@ from tearless.monitor import Monitor
 
 MAX_COLUMNS = 24  # The tables then take 1.7 GiB.
 MAX_WORK = 2**31  # parent sets, each counted by the square of a node's mean width
+QUICK_WORK = 2**20
 
 
 class Optimum(NamedTuple):
@@ -28,13 +29,23 @@ def exact(score: Score, monitor: Monitor) -> Optimum:
     d = score.moments.d
     if d > MAX_COLUMNS:
         raise InputError(f"method='exact' takes at most {MAX_COLUMNS} columns, not {d}.")
-    candidates = score.constraints.allowed.sum(0).clip(max=100)
-    if np.exp2(candidates).sum() * score.widths.mean() ** 2 > MAX_WORK:
+    if _work(score) > MAX_WORK:
         raise InputError(
             "method='exact' would have too many parent sets to score. "
             "Use fewer columns, lags or category levels, or forbid some edges."
         )
     return _pooled(score, monitor) if score.pooled.any() else _at(score, 1.0, monitor)
+
+
+def is_quick(score: Score) -> bool:
+    """Whether `exact` takes no longer than a search would: up to 16 plain columns."""
+    solves = 16 if score.pooled.any() else 1
+    return score.moments.d <= 16 and solves * _work(score) <= QUICK_WORK
+
+
+def _work(score: Score) -> float:
+    candidates = score.constraints.allowed.sum(0).clip(max=100)
+    return float(np.exp2(candidates).sum() * score.widths.mean() ** 2)
 
 
 class _Tangent(NamedTuple):

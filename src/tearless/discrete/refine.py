@@ -8,6 +8,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats
 from tearless.discrete import starts
+from tearless.discrete.exact import exact, is_quick
 from tearless.discrete.score import Score
 from tearless.discrete.search import Search
 from tearless.discrete.starts import Start
@@ -15,9 +16,11 @@ from tearless.discrete.weak import weak_links
 from tearless.graph.record import WeakLink
 from tearless.monitor import Monitor
 
+# Left to itself the search restarts until so many runs end at the best score, within these limits.
 AGREEMENT = 3
 MOST_RESTARTS = 20
-P = dict(agree=3, kicks=2, least=100, swaps=1, work=1e6)
+MOST_WORK = 4e9  # a second or two
+MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
 
 
 class Refined(NamedTuple):
@@ -27,65 +30,68 @@ class Refined(NamedTuple):
     restarts: int
 
 
-class _Optimum(NamedTuple):
-    score: float
-    position: Start
-    variance: float
-
-
 def refine(
     score: Score, start: Floats | None, *, restarts: int | None, seed: int, monitor: Monitor
 ) -> Refined:
-    """Search from a method's m x d weights, if any, and from orders that the data suggest."""
-    rng = np.random.default_rng(seed)
-    greedy, variance = starts.greedy(score)
-    search = Search(score, variance, rng, monitor)
-    best, agreed, done = _Optimum(inf, greedy, variance), 0, 0
-    d = score.moments.d
+    """Search from a method's m x d weights, if any, and from orders that the data suggest.
 
-    def beginnings() -> Iterator[Start]:
+    With `restarts` left open, a small table is solved exactly, which is quicker than searching it.
+    """
+    monitor.report("Refining")
+    if restarts is None and is_quick(score):
+        (parents, value, _), restarts = exact(score, Monitor()), 0
+        monitor.expired()
+    else:
+        parents, value, restarts = _search(score, start, restarts, seed, monitor)
+    return Refined(parents, value, weak_links(score, parents, monitor), restarts)
+
+
+def _search(
+    score: Score, weights: Floats | None, restarts: int | None, seed: int, monitor: Monitor
+) -> tuple[Bools, float, int]:
+    rng = np.random.default_rng(seed)
+    best, variance = starts.greedy(score)
+    search = Search(score, variance, rng, monitor)
+    least, agreed, done = inf, 0, 0
+
+    def goes_on() -> bool:
+        if restarts is not None:
+            return done < restarts
+        return agreed < AGREEMENT and done < MOST_RESTARTS and search.work < MOST_WORK
+
+    def beginnings(greedy: Start) -> Iterator[Start]:
         nonlocal done
-        if start is not None:
-            yield starts.from_weights(start)
+        if weights is not None:
+            yield starts.from_weights(weights)
         yield greedy
         if backward := starts.backward(score):
             yield backward
-        while (
-            done < restarts
-            if restarts is not None
-            else agreed < P["agree"] and done < MOST_RESTARTS and search.work < 3e9 + 1e7 * d
-        ):
+        while goes_on():
             done += 1
-            order = best.position.order.copy()
-            some = rng.permutation(d)[: max(4, round(P["swaps"] * 2 * log(d)))]
-            order[some] = order[np.roll(some, 1)]
-            yield Start(order, best.position.support)
+            yield starts.shuffled(best, rng)
 
-    for count, beginning in enumerate(beginnings(), 1):
-        monitor.report("Refining", f"start {count}")
-        found = _climb(search, beginning, monitor)
-        P.setdefault("log", []).append((found.score, search.work))
-        if found.score < best.score - search.tie:
-            best, agreed = found, 1
-        elif found.score < best.score + search.tie:
-            agreed += 1
+    for run, beginning in enumerate(beginnings(best), 1):
+        monitor.report("Refining", f"run {run}")
+        value = _run(search, beginning, monitor)
+        if value < least - search.tie:
+            best, least, agreed = search.position, value, 0
+        agreed += value < least + search.tie
         if monitor.expired():
             break
-    parents = best.position.support
-    return Refined(parents, best.score, weak_links(score, parents, best.variance, monitor), done)
+    return best.support, least, done
 
 
-def _climb(search: Search, start: Start, monitor: Monitor) -> _Optimum:
-    score = search.score
-    for _ in range(20):
+def _run(search: Search, start: Start, monitor: Monitor) -> float:
+    """Descend from `start`, and kick until that stops paying. Returns the score."""
+    score, d = search.score, search.score.moments.d
+    for _ in range(MOST_ROUNDS):
         search.descend(start)
-        while not monitor.timed_out and search.kick(
-            max(int(P["kicks"] * score.moments.d), P["least"])
-        ):
-            pass
-        start = search.position
-        variance = np.exp(search.log_dets[score.pooled]).mean() if score.pooled.any() else 1.0
+        for _ in range(MOST_ROUNDS):
+            if monitor.timed_out or search.kick(max(2 * d, 100)) <= d // 200:
+                break
+        start, variance = search.position, search.pooled_variance
+        # Under equal noise, the tangent at the new variance can only lower the score further.
         if monitor.timed_out or abs(log(variance / search.variance)) < 1e-3:
             break
         search.assume(variance)
-    return _Optimum(score.total(start.support, search.log_dets), start, variance)
+    return score.total(start.support, search.log_dets)

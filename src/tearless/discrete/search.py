@@ -6,13 +6,13 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.discrete import kernels as k
+from tearless.discrete.records import Factor, Memo, Problem, Walk
 from tearless.discrete.score import Score
 from tearless.discrete.starts import Start, obeying
 from tearless.monitor import Monitor
 
 SLICE = 200_000_000  # of work between two returns to Python: some hundredths of a second
 MEMO_WORDS = 2**23
-TUNE = np.array([0, 10, 1, 1, 0, 0, 0, 0.0])
 
 
 class Search:
@@ -26,17 +26,14 @@ class Search:
     ) -> None:
         self.score, self._rng, self._monitor = score, rng, monitor
         self._problem = _problem(score, variance)
-        self._memo = _memo(score, rng)
+        self._memo, self._factor = _memo(score, rng), _factor(score)
         d, m = score.moments.d, score.moments.m
         order, family, kept_order, kept_family, trial, queue = np.zeros((6, d), np.int64)
         place, queued, links = np.full(m, -2), np.zeros(d, bool), np.zeros((m, d), np.uint8)
-        tie = 1e-3 * self._problem.least_cost
-        tune = TUNE.copy()
-        tune[1] *= self._problem.least_cost
-        self._walk = k.Walk(
-            order, place, family, kept_order, kept_family, trial, queue, queued, links, tie, tune
+        self._walk = Walk(
+            order, place, family, kept_order, kept_family, trial, queue, queued, links
         )
-        self.variance, self.tie = variance, tie
+        self.variance, self.tie = variance, k.TIE * self._problem.least_cost
 
     @property
     def position(self) -> Start:
@@ -46,6 +43,12 @@ class Search:
     def log_dets(self) -> Floats:
         """Of each node's residual covariance."""
         return self._memo.reals[self._walk.family + k.LOG_DET]
+
+    @property
+    def pooled_variance(self) -> float:
+        """The mean residual variance of the nodes that share one, if any do."""
+        pooled = self.score.pooled
+        return float(np.exp(self.log_dets[pooled]).mean()) if pooled.any() else 1.0
 
     @property
     def work(self) -> int:
@@ -64,19 +67,14 @@ class Search:
         self._propose(*np.hstack([required.nonzero(), (i[few], j[few])]))
         self._memo.count[k.FITTED] = 0
         self._run(0)
-        self.sweep()
-
-    def sweep(self) -> None:
-        """Offer every node its best place, until none gains."""
-        walk = self._walk
-        while not self._monitor.timed_out:
+        while not self._monitor.timed_out:  # A move wakes only its neighbours; now try them all.
             walk.queue[:], walk.queued[:] = self._rng.permutation(walk.order), True
             self._memo.count[[k.HEAD, k.WAITING]] = 0, len(walk.order)
             if not self._run(0):
                 break
 
-    def kick(self, times: int) -> bool:
-        """Reverse an edge by force, repair, and undo it all unless no worse. Did any gain?"""
+    def kick(self, times: int) -> int:
+        """Reverse a few edges by force, repair, and undo that if worse. How many kicks gained?"""
         return self._run(times)
 
     def assume(self, variance: float) -> None:
@@ -85,14 +83,14 @@ class Search:
         self._problem.precision[:] = self.score.pooled / variance
         self._memo.table[:] = 0
 
-    def _run(self, kicks: int) -> bool:
+    def _run(self, kicks: int) -> int:
         count = self._memo.count
         count[k.KICKS], count[k.GAINS] = kicks, 0
-        while not k.advance(self._problem, self._memo, self._walk, SLICE):
+        while not k.advance(self._problem, self._memo, self._factor, self._walk, SLICE):
             count[k.HURRY] = self._monitor.expired()
             self._make_room(0)
         self._monitor.expired()
-        return bool(count[k.GAINS])
+        return int(count[k.GAINS])
 
     def _propose(self, parents: Ints, children: Ints) -> None:
         """Give each node a family that lists these parents, and is yet to be described."""
@@ -126,10 +124,10 @@ class Search:
         self._memo = memo._replace(words=words, reals=words.view(float))
 
 
-def _problem(score: Score, variance: float) -> k.Problem:
+def _problem(score: Score, variance: float) -> Problem:
     moments, (costs, cost_row) = score.moments, score.costs
     # One type and layout for each array, or Numba would compile again.
-    return k.Problem(
+    return Problem(
         C=np.require(moments.C, float, "CW"),
         starts=moments.starts.astype(np.int64),
         outputs=moments.outputs.astype(np.int64),
@@ -144,29 +142,23 @@ def _problem(score: Score, variance: float) -> k.Problem:
     )
 
 
-def _memo(score: Score, rng: np.random.Generator) -> k.Memo:
-    """Most of this memory is never touched, and so costs nothing."""
-    d, m, p = score.moments.d, score.moments.m, len(score.moments.C)
-    widest = int(score.widths.max())
-    rows = min(p, int(score.moments.n) + widest * (2 + score.constraints.required.sum(0).max()))
+def _memo(score: Score, rng: np.random.Generator) -> Memo:
+    """Most of this memory, and of the factor's, is never touched and so costs nothing."""
+    d, m = score.moments.d, score.moments.m
     words = np.empty(MEMO_WORDS + 8 * d * min(m, 1000), np.int64)
     # Family 0 stands for one that there is no room to describe. Its score keeps it from being used.
     words[: k.HEADER], words[k.DROP], words.view(float)[k.SCORE] = 0, -1, inf
     count = np.zeros(k.COUNTERS, np.int64)
     count[k.USED], count[k.RANDOM] = k.HEADER, rng.integers(2**63)
-    Q = np.empty((rows + 1, p))
-    Q[0] = score.moments.C.diagonal()
-    return k.Memo(
-        words=words,
-        reals=words.view(float),
-        table=np.zeros(1 << (2048 * min(d, 2047)).bit_length(), np.int64),
-        keys=rng.integers(1, 2**63, m + d),
-        count=count,
-        chosen=np.empty(m, np.int64),
-        held=np.empty(m, np.int64),
-        Z=np.empty((rows, p)),
-        Q=Q,
-        M=np.empty((rows, rows)),
-        scratch=np.empty((2, p)),
-        gram=np.empty((widest, widest)),
-    )
+    table = np.zeros(1 << (2048 * min(d, 2047)).bit_length(), np.int64)
+    keys = rng.integers(1, 2**63, m + d)
+    return Memo(words, words.view(float), table, keys, count, np.empty(m, np.int64))
+
+
+def _factor(score: Score) -> Factor:
+    moments, widest = score.moments, int(score.widths.max())
+    p, most_required = len(moments.C), score.constraints.required.sum(0).max()
+    rows = min(p, int(moments.n) + widest * (2 + most_required))
+    Z, Q, M = np.empty((rows, p)), np.empty((rows + 1, p)), np.empty((rows, rows))
+    Q[0] = moments.C.diagonal()
+    return Factor(np.empty(moments.m, np.int64), Z, Q, M, np.empty((2, p)), np.empty((widest,) * 2))

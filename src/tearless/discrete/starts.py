@@ -87,6 +87,14 @@ def backward(score: Score) -> Start | None:
     return Start(order, (moments.n - p) * r2 > coefficients * score.price / 2)
 
 
+def shuffled(start: Start, rng: np.random.Generator) -> Start:
+    """`start`, with about 2 log d nodes in one another's places."""
+    order = start.order.copy()
+    some = rng.permutation(len(order))[: max(4, round(2 * np.log(len(order))))]
+    order[some] = order[np.roll(some, 1)]
+    return Start(order, start.support)
+
+
 def obeying(order: Ints, required: Bools) -> Ints:
     """The order, with each node held back until its required parents have come."""
     d = len(order)

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tearless.arrays import Bools
+from tearless.data.constraints import Constraints
 from tearless.data.moments import Moments
+from tearless.discrete.exact import exact, is_quick
 from tearless.discrete.score import Score
 from tearless.discrete.search import Search
 from tearless.discrete.starts import Start
@@ -13,16 +15,12 @@ from tearless.graph.record import WeakLink
 from tearless.monitor import Monitor
 
 
-def weak_links(score: Score, parents: Bools, variance: float, monitor: Monitor) -> list[WeakLink]:
+def weak_links(score: Score, parents: Bools, monitor: Monitor) -> list[WeakLink]:
     """What a search without the floor adds to the DAG `parents`, strongest first."""
     if score.floor <= score.price:
         return []
-    d = score.moments.d
-    kept = score.constraints._replace(required=parents)
-    unfloored = replace(score, constraints=kept, min_correlation=0.0)
-    search = Search(unfloored, variance, np.random.default_rng(0), monitor)
-    search.descend(Start(np.arange(d), parents))
-    fuller = search.position.support
+    d, kept = score.moments.d, score.constraints._replace(required=parents)
+    fuller = _best_around(replace(score, constraints=kept, min_correlation=0.0), monitor)
     added = fuller & ~parents
     links = [
         WeakLink(i % d, j, r, lag=i // d)
@@ -31,6 +29,23 @@ def weak_links(score: Score, parents: Bools, variance: float, monitor: Monitor) 
         if added[i, j]
     ]
     return sorted(links, key=lambda link: -abs(link.partial_correlation))
+
+
+def _best_around(score: Score, monitor: Monitor) -> Bools:
+    """The best DAG that keeps the required edges, by the least effort that will do."""
+    if is_quick(score):
+        return exact(score, Monitor()).parents
+    required, rng, variance = score.constraints.required, np.random.default_rng(0), 1.0
+    start = Start(np.arange(score.moments.d), required)
+    if score.pooled.any():
+        only = Search(
+            replace(score, constraints=Constraints(required, required)), 1.0, rng, monitor
+        )
+        only.descend(start)
+        variance = only.pooled_variance
+    search = Search(score, variance, rng, monitor)
+    search.descend(start)
+    return search.position.support
 
 
 def _partial_correlations(moments: Moments, parents: Bools, j: int) -> dict[int, float]:

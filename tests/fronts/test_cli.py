@@ -56,9 +56,8 @@ def test_a_piped_fit_is_the_edge_table_of_learn(run):
 
 
 def test_the_example_is_recovered(run):
-    fit = run(
-        "fit greenhouse.csv --knowledge greenhouse_knowledge.txt --require temperature,aphids -o g.json"
-    )
+    knowledge = "--knowledge greenhouse_knowledge.txt --require temperature,aphids"
+    fit = run(f"fit greenhouse.csv {knowledge} -o g.json")
     assert "missing" in fit.err
     scores = run("compare g.json greenhouse_truth.csv").table.iloc[0]
     assert (scores.errors, scores.tpr, scores.true_edges) == (0, 1, 12)
@@ -229,7 +228,10 @@ def test_ctrl_c_ends_a_long_run_quietly(run):
     words = ["fit", "greenhouse.csv", "--bootstrap=1000000", "--progress", "--n-jobs=2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     # A test runner that was started in the background would hand down an ignored SIGINT.
-    job = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    job = {
+        "start_new_session": True,
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
     with subprocess.Popen([*COMMAND, *words], **job, **pipes) as process:
         assert any("Resampling" in line for line in process.stderr)
         with pytest.raises(subprocess.TimeoutExpired):

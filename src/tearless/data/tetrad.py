@@ -6,7 +6,7 @@ import re
 from itertools import permutations, product
 from pathlib import Path
 
-from tearless.data.sources.text import decoded
+from tearless.data.sources.text import as_utf8
 from tearless.data.wording import quoted
 from tearless.errors import InputError
 
@@ -21,7 +21,7 @@ def read_knowledge(path: str | os.PathLike[str]) -> tuple[Pairs, Pairs, list[lis
     """The forbidden edges, the required edges and the tiers."""
     try:
         data = Path(path).expanduser().read_bytes()
-        lines = decoded(data, io.BytesIO(data), None)[0].read().removeprefix("\ufeff").split("\n")
+        lines = as_utf8(data, io.BytesIO(data), None)[0].read().decode("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     try:

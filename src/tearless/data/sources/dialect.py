@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _SEPARATORS = "\t;|,"  # The comma comes last, as it also marks decimals.
-_ALIGNING = re.compile(r'("[^"]*")|^[ \t]+|[ \t]+$|([ \t]+)', re.MULTILINE)
+_ALIGNING = re.compile(rb'("[^"]*")|^[ \t]+|[ \t]+(?=\r?$)|([ \t]+)', re.MULTILINE)
 
 
 class Dialect(NamedTuple):
@@ -18,12 +18,13 @@ class Dialect(NamedTuple):
         separator = "\t" if given in ("tab", r"\t") else given or _sniffed(lines)
         return cls(separator, any(f'{separator} "' in line for line in lines))
 
-    def tidied(self, text: str) -> str:
+    def tidied(self, text: bytes) -> bytes:
         """The text without the spaces that a CSV parser would take for fields or their content."""
         if self.separator == " ":
-            return _ALIGNING.sub(lambda match: match[1] or " " * bool(match[2]), text)
+            return _ALIGNING.sub(lambda match: match[1] or b" " * bool(match[2]), text)
         if self.padded:
-            return re.sub(rf'("[^"]*")|({re.escape(self.separator)}) +(?=")', r"\1\2", text)
+            before = rf'("[^"]*")|({re.escape(self.separator)}) +(?=")'
+            return re.sub(before.encode(), rb"\1\2", text)
         return text
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from tearless.data.sources.delimited import from_text
 from tearless.data.sources.memory import from_array, from_columns
 from tearless.data.sources.source import Source
-from tearless.data.sources.text import decoded
+from tearless.data.sources.text import Encoded, as_utf8
 from tearless.data.wording import listed
 from tearless.errors import InputError, unknown
 from tearless.monitor import Monitor
@@ -35,7 +35,7 @@ _PARQUET = b"PAR1\x15"
 def from_file(given: Any, options: ReadOptions, client: Any, monitor: Monitor) -> Source:
     """Read a path, an open file, or standard input for "-"."""
     if isinstance(given, io.TextIOBase):
-        return from_text(given, options, monitor)
+        return from_text(Encoded(given), options, monitor)
     path = None if given == "-" or isinstance(given, io.IOBase) else Path(given).expanduser()
     try:
         with ExitStack() as stack:
@@ -70,7 +70,7 @@ def _from_stream(stream: Any, path: Path | None, options: ReadOptions, monitor: 
         raise InputError("`sheet` was given, but the input is not a workbook.")
     if head.startswith((b"\x93NUMPY", _PARQUET)):
         return _from_binary(head, path or io.BytesIO(stream.read()), options)
-    text, notices = decoded(head, stream, options.encoding)
+    text, notices = as_utf8(head, stream, options.encoding)
     source = from_text(text, options, monitor)
     source.notices[:0] = notices
     return source
@@ -114,7 +114,7 @@ def _from_workbook(file: io.BytesIO, options: ReadOptions, monitor: Monitor) -> 
         for row in rows
     )
     text.seek(0)
-    source = from_text(text, replace(options, separator=",", decimal=point), monitor)
+    source = from_text(Encoded(text), replace(options, separator=",", decimal=point), monitor)
     source.unit = "row"
     if options.sheet is None and len(names) > 1:
         others = listed([repr(other) for other in names if other != name])

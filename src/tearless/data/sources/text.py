@@ -1,20 +1,30 @@
-"""From bytes to text."""
+"""From bytes in any encoding to UTF-8."""
 
 import codecs
 import io
-from typing import Any, TextIO
+from typing import Any
 
 from tearless.errors import InputError
 
 
-def decoded(head: bytes, stream: Any, encoding: str | None) -> tuple[TextIO, list[str]]:
-    """The text of a stream that starts with `head`, and a notice if its encoding is a guess."""
+class Encoded:
+    """A text stream, read as UTF-8."""
+
+    def __init__(self, text: Any) -> None:
+        self.read = lambda size=-1: text.read(size).encode()
+        self.readline = lambda: text.readline().encode()
+
+
+def as_utf8(head: bytes, stream: Any, encoding: str | None) -> tuple[Any, list[str]]:
+    """A stream that starts with `head`, in UTF-8; and a notice if its encoding is a guess."""
     notices = []
-    if encoding is None and not _is_utf8(head):
+    if encoding is None:
+        if _is_utf8(head):
+            return stream, []
         encoding = _guess(head)
         if not encoding.startswith("utf"):
             notices.append(f"Read the file as {encoding}. If names look wrong, give `encoding`.")
-    return io.TextIOWrapper(stream, encoding or "utf-8"), notices
+    return Encoded(io.TextIOWrapper(stream, encoding)), notices
 
 
 def _is_utf8(head: bytes) -> bool:

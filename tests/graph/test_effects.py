@@ -143,9 +143,9 @@ def test_an_intervention_moves_only_the_descendants():
 def test_an_open_intervention_is_refused_by_name():
     with pytest.raises(InputError, match="'a' - 'b'"):
         sample(chain(None), 5, {"a": 0})
-    assert sample(chain(None), 5000, {"a": 2}, any_member=True)["b"].mean() == pytest.approx(
-        3, 0.05
-    )
+    graph = chain()
+    graph = replace(graph, links=(graph.links[0]._replace(reason=None), graph.links[1]))
+    assert sample(graph, 5000, {"a": 0, "b": 2})["c"].mean() == pytest.approx(-2, abs=0.1)
 
 
 def test_samples_take_only_values_that_the_columns_can():

@@ -29,6 +29,8 @@ def standard(V: Floats) -> Floats:
 
 def residual(V: Floats, predictors: Floats) -> Floats:
     """What least squares on the centred rows `predictors` leaves of the rows V."""
+    if not len(predictors):
+        return V
     G = predictors @ predictors.T
     G.flat[:: len(G) + 1] += 1e-14 * G.trace() + 1e-300
     return V - np.linalg.solve(G, predictors @ V.T).T @ predictors
@@ -46,14 +48,27 @@ def normal_scores(v: Floats) -> Floats:
     return _curves(len(v))[:, 1].take(_ranks(v))
 
 
-def shapes(v: Floats) -> Floats:
-    """The 4 x n shapes of a standard variable, each of length 1."""
+def log_scale(v: Floats) -> Floats:
+    """The log of a standard variable's distance from just beyond the end of its short tail."""
+    v = v * np.copysign(1.0, (v * v) @ v)
+    lowest = np.sort(v)[:4]
+    distance: Floats = v - lowest[0] + max(lowest[3] - lowest[0], 1e-9)
+    return np.log(distance)
+
+
+def shapes(v: Floats, given: Floats | None = None) -> Floats:
+    """The 4 x n shapes of a standard variable, each of length 1.
+
+    Where the rows `given` were regressed out of two variables, the error of that regression is in
+    both. Regressing them out of one variable's shapes too keeps it from passing for dependence.
+    """
     F = _curves(len(v)).take(_ranks(v), axis=0)
     F[:, 0] = v
     mean = np.full(len(v), 1 / len(v)) @ F  # Only ties move it from 0.
     L = np.linalg.cholesky(F.T @ F + len(v) * (_DAMPING - np.outer(mean, mean)))
     whiten = np.linalg.inv(L)
-    return whiten @ F.T - (whiten @ mean)[:, None]  # type: ignore[no-any-return]
+    white: Floats = whiten @ F.T - (whiten @ mean)[:, None]
+    return white if given is None else residual(white, given)
 
 
 def misfit(predictor: Floats, e: Floats) -> float:

@@ -6,8 +6,7 @@ look better backwards too. So an arrow is drawn only where its own residual pass
 and no account of the opposite direction, straight or curved, comes close.
 """
 
-from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tearless.arrays import Floats
 from tearless.data.table import Table
 from tearless.discrete.dependence import (
     jarque_bera,
+    log_scale,
     misfit,
     normal_scores,
     residual,
@@ -25,7 +25,9 @@ from tearless.graph.equivalence import Pair, Pattern
 
 _MIN_ROWS = 100
 _MAX_ROWS = 50_000
-_MAX_TIES = 0.2  # A value that fills more of a column marks it as censored or discrete.
+# A value that fills more of a column marks it as censored or discrete, whatever its type says.
+# So a count is still known for one once a change of units has made fractions of it.
+_MAX_TIES = 0.02
 
 # Bounds on the Jarque-Bera statistic.
 _PERHAPS_SHAPED = 8.0
@@ -47,52 +49,58 @@ _CURVE_FREEDOM = 3.0  # what fitting a curve takes off a misfit by chance
 
 def orient_by_noise(table: Table, pattern: Pattern) -> list[Pair]:
     """Direct the undecided edges that the noise decides, the clearest first. Returns the arrows."""
-    rows = table.rows[:: 1 + (len(table.rows) - 1) // _MAX_ROWS]
-    starts = table.moments.starts.tolist()
-
-    @cache
-    def continuous(j: int) -> bool:
-        if table.columns[j].kind != "continuous":
-            return False
-        x = np.sort(rows[~np.isnan(rows[:, starts[j]]), starts[j]])
-        run = int(_MAX_TIES * len(x))
-        return len(x) >= _MIN_ROWS and bool((x[run:] > x[:-run]).all())
-
-    @cache
-    def trial(i: int, j: int, given: frozenset[int]) -> "_Trial":
-        columns = [c for k in (i, j, *sorted(given)) for c in range(starts[k], starts[k + 1])]
-        return _Trial(rows, columns)
-
-    def trials(i: int, j: int) -> Iterator["_Trial"]:
-        known = frozenset(pattern.parents[i] | pattern.parents[j])
-        yield trial(i, j, known)
-        # A node that is undecided with both may confound them or be their common effect.
-        if third := pattern.neighbours[i] & pattern.neighbours[j]:
-            yield trial(i, j, known | third)
-
-    def lead(i: int, j: int) -> float:
-        """The lesser lead of the trials, if they agree."""
-        leads = []
-        for each in trials(i, j):
-            leads.append(each.lead)
-            if each.lead * leads[0] <= 0:
-                return 0.0
-        return min(leads, key=abs)
-
+    evidence = _Evidence(table, pattern)
     arrows: list[Pair] = []
     while True:
-        links = [link for link in pattern.undecided() if all(map(continuous, link))]
         settled = len(arrows)
-        for i, j in sorted(links, key=lambda link: -abs(lead(*link))):
-            if (
-                j in pattern.neighbours[i]
-                and lead(i, j)
-                and all(t.beats_curves for t in trials(i, j))
-            ):
-                arrows += pattern.orient([(i, j) if lead(i, j) > 0 else (j, i)])
+        for link in sorted(pattern.undecided(), key=lambda link: -abs(evidence.trial(*link).lead)):
+            for u, v in (link, link[::-1]):
+                if v in pattern.neighbours[u] and evidence.decides(u, v):
+                    arrows += pattern.orient([(u, v)])
         # New arrows give other edges new parents to adjust for.
         if len(arrows) == settled:
             return arrows
+
+
+class _Evidence:
+    """The trials of a pattern's edges, each given the parents that its ends have so far."""
+
+    def __init__(self, table: Table, pattern: Pattern) -> None:
+        self.table, self.pattern = table, pattern
+        self.rows = table.rows[:: 1 + (len(table.rows) - 1) // _MAX_ROWS]
+        self.continuous = {j for j, ends in pattern.neighbours.items() if ends and self._smooth(j)}
+        self.trials: dict[tuple[int, ...], _Trial] = {}
+
+    def decides(self, u: int, v: int) -> bool:
+        """Whether u -> v. A third node, undecided with both, may be their cause or their effect.
+
+        So the verdict must hold with and without those nodes, unless u also precedes them all, or
+        v follows them all.
+        """
+        third = self.pattern.neighbours[u] & self.pattern.neighbours[v]
+        if self._says(u, v, False):
+            return self._says(u, v, True) or all(self._says(u, k, False) for k in third)
+        return all(self._says(k, v, True) for k in (u, *third))
+
+    def trial(self, i: int, j: int, with_third: bool = False) -> "_Trial":
+        parents, neighbours = self.pattern.parents, self.pattern.neighbours
+        given = parents[i] | parents[j] | (neighbours[i] & neighbours[j] if with_third else set())
+        nodes = (i, j, *sorted(given)) if {i, j} <= self.continuous else ()
+        if nodes not in self.trials:
+            starts = self.table.moments.starts
+            columns = [c for k in nodes for c in range(starts[k], starts[k + 1])]
+            self.trials[nodes] = _Trial(self.rows, columns)
+        return self.trials[nodes]
+
+    def _says(self, u: int, v: int, with_third: bool) -> bool:
+        trial = self.trial(min(u, v), max(u, v), with_third)
+        return trial.lead * (v - u) > 0 and trial.beats_curves
+
+    def _smooth(self, j: int) -> bool:
+        x = self.rows[:, self.table.moments.starts[j]]
+        x = np.sort(x[~np.isnan(x)])
+        run = max(1, int(_MAX_TIES * len(x)))
+        return self.table.columns[j].kind == "continuous" and bool((x[run:] > x[:-run]).all())
 
 
 class _Trial:
@@ -105,9 +113,10 @@ class _Trial:
     def __init__(self, rows: Floats, columns: list[int]) -> None:
         self.rows, self.columns = rows, columns
         self.lead = self.misfit = 0.0
-        if (parts := self._parts()) is None or jarque_bera(parts).max() < _PERHAPS_SHAPED:
+        parts, given = self._parts()
+        if not len(parts) or jarque_bera(parts).max() < _PERHAPS_SHAPED:
             return
-        forward, backward = map(misfit, map(shapes, parts[:2]), parts[2:])
+        forward, backward = (misfit(shapes(parts[k], given), parts[k + 2]) for k in (0, 1))
         self.misfit, loser = sorted([forward, backward])
         if self.misfit < _INDEPENDENT and loser > _DEPENDENT and self._beats(loser, _MARGIN):
             self.lead = backward - forward
@@ -115,22 +124,24 @@ class _Trial:
     @cached_property
     def beats_curves(self) -> bool:
         """Whether the leading direction still wins when the opposite one may bend."""
-        parts = self._parts()
-        assert parts is not None
+        parts, given = self._parts()
         cause, effect, noise = parts[[0, 1, 2] if self.lead > 0 else [1, 0, 3]]
         # A sum of non-Gaussians is never Gaussian (Cramér): such an effect is more likely a cause.
-        both = jarque_bera(np.array([cause, noise, effect])).min() > _SURELY_SHAPED
-        if both and abs(self.lead) > _OVERWHELMING and self.misfit < 2 * _USUAL:
+        shaped = jarque_bera(np.array([cause, noise, effect]))
+        both = shaped[:2].min() > _SURELY_SHAPED and shaped[2] > _PERHAPS_SHAPED
+        lead = abs(self.lead)
+        if both and lead > _OVERWHELMING and self.misfit < max(2 * _USUAL, lead / 10):
             return True
         margin = _CURVE_MARGIN_BOTH if both else _CURVE_MARGIN_ONE
 
         z_cause, z_effect = standard(np.array([normal_scores(cause), normal_scores(effect)]))
-        F, Fz = shapes(effect), shapes(z_effect)
+        F, Fz = shapes(effect, given), shapes(z_effect, given)
         hinges = np.abs(effect - np.quantile(effect, [0.05, 0.25, 0.5, 0.75, 0.95])[:, None])
         curve = np.vstack([F, hinges - hinges.mean(axis=1, keepdims=True)])
         rivals = (
             misfit(F, residual(cause, curve)) + _CURVE_FREEDOM,  # a curve, plus noise
             misfit(F, residual(z_cause, F[:1])),  # a line plus noise, seen on another scale
+            misfit(F, residual(standard(log_scale(cause)), F[:1])),  # a line times noise
             misfit(Fz, residual(z_cause, Fz[:1])),  # both seen on other scales
         )
         return self._beats(min(rivals), margin)
@@ -138,16 +149,19 @@ class _Trial:
     def _beats(self, rival: float, margin: float) -> bool:
         return rival - self.misfit > margin + max(0.0, self.misfit - _USUAL)
 
-    def _parts(self) -> Floats | None:
-        """Standard rows: x, y, what x leaves of y, and what y leaves of x. None if too little."""
+    def _parts(self) -> tuple[Floats, Floats]:
+        """Standard rows: x, y, what x leaves of y, what y leaves of x; and the other columns.
+
+        There are no rows if too little is left to judge by. They are not kept, to bound the memory.
+        """
         V = self.rows.T[self.columns]
         if np.isnan(V.sum()):
             V = V[:, ~np.isnan(V).any(axis=0)]
-        if V.shape[1] < _MIN_ROWS + len(V):
-            return None
+        if not len(V) or V.shape[1] < _MIN_ROWS + len(V):
+            return V[:0], V[:0]
         V = standard(V)
-        pair = residual(V[:2], V[2:]) if len(V) > 2 else V
+        pair = residual(V[:2], V[2:])
         (xx, xy), (_, yy) = (pair @ pair.T / V.shape[1]).tolist()
         if xx * yy - xy * xy <= 1e-16 + 1e-12 * xx * yy:  # Rounding is all the noise there is.
-            return None
-        return standard(np.array([[1, 0], [0, 1], [-xy / xx, 1], [1, -xy / yy]]) @ pair)
+            return V[:0], V[:0]
+        return standard(np.array([[1, 0], [0, 1], [-xy / xx, 1], [1, -xy / yy]]) @ pair), V[2:]

@@ -4,6 +4,7 @@ The Gaussian score only approximates that likelihood, and cannot tell apart the 
 """
 
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from tearless.monitor import Monitor
 Parents = frozenset[int]
 
 _LEAST_GAIN = 1e-2  # above the error of a fit, so that the search cannot go round in circles
+_KICKS = 20
 _SHORTLIST = 3  # how many additions, and how many removals, are priced exactly at each step
 
 
@@ -99,7 +101,7 @@ class _Dag:
         self._set(j, self.families.select(j, old, reach([j], self.children)))
         return self.parents[j] != old
 
-    def reverse(self, i: int, j: int) -> bool:
+    def reverse(self, i: int, j: int, force: bool = False) -> bool:
         """Turn i -> j round and let both ends choose their parents anew, if that pays.
 
         Longer paths from i to j are cut at j, or the edge would close a cycle.
@@ -115,7 +117,7 @@ class _Dag:
         self._set(i, old_i | {j})
         self.reselect(i)
         self.reselect(j)
-        if self.score([i, j]) < before - _LEAST_GAIN:
+        if force or self.score([i, j]) < before - _LEAST_GAIN:
             return True
         self._set(i, old_i)
         self._set(j, old_j)
@@ -147,15 +149,26 @@ def improve(
     A missing parent stands at its mean given the rest of its row.
     """
     families = _Families(table, constraints, loss, penalty)
-    dags = [_Dag(start, families) for start in starts]
-    for count, dag in enumerate(dags, 1):
-        monitor.report("Refining", f"{loss} likelihood, start {count} of {len(dags)}")
-        _descend(dag, monitor)
-    return min(dags, key=lambda dag: dag.score(range(len(dag.parents)))).mask()
+    monitor.report("Refining", f"{loss} likelihood")
+    score, best = min(
+        (_descend(_Dag(start, families), monitor) for start in starts), key=itemgetter(0)
+    )
+    # A node on the wrong side of several neighbours is a trap: turn all its edges outwards.
+    for count, j in enumerate(np.argsort(-best.sum(axis=0), kind="stable")[:_KICKS].tolist(), 1):
+        if monitor.expired():
+            break
+        monitor.report("Refining", f"{loss} likelihood, restart {count}")
+        dag = _Dag(best, families)
+        for i in sorted(dag.parents[j]):
+            dag.reverse(i, j, force=True)
+        if (found := _descend(dag, monitor))[0] < score - _LEAST_GAIN:
+            score, best = found
+    return best
 
 
-def _descend(dag: _Dag, monitor: Monitor) -> None:
+def _descend(dag: _Dag, monitor: Monitor) -> tuple[float, Bools]:
     moves = 1
     while moves:
         moves = sum(not monitor.expired() and dag.reselect(j) for j in range(len(dag.parents)))
         moves += sum(not monitor.expired() and dag.reverse(i, j) for i, j in pairs(dag.mask()))
+    return dag.score(range(len(dag.parents))), dag.mask()

@@ -15,7 +15,7 @@ from tearless.families import response
 from tearless.graph.column import Column
 from tearless.graph.record import Record
 from tearless.graph.system import System
-from tearless.options.declare import flag, number
+from tearless.options.declare import number
 
 _MAX_CELLS = 1_000_000_000
 _MAX_COUNT = 1e15
@@ -24,27 +24,21 @@ _GLM_MEMORY = 200
 
 
 def sample(
-    graph: Record,
-    n: int,
-    do: Mapping[str, Any] | None = None,
-    random_state: int = 0,
-    any_member: bool = False,
+    graph: Record, n: int, do: Mapping[str, Any] | None = None, random_state: int = 0
 ) -> dict[str, NDArray[Any]]:
     """`n` rows by column, with the columns in `do` held at the values or levels given there.
 
     With lags the rows are one series, past its start-up. An intervention whose result depends on
-    undecided edges is refused, unless `any_member` accepts the directions that the graph stores.
+    undecided edges is refused.
     """
     system = System(graph, "Simulating")
     number(1, _MAX_CELLS // max(system.size, 1), whole=True)("n", n)
     number(whole=True)("random_state", random_state)
-    flag("any_member", any_member)
     if not isinstance(do, Mapping | None):
         raise InputError(f"do must map column names to values, not {do!r}.")
     values = {graph.position(name): value for name, value in (do or {}).items()}
     held = {j: _encoded(graph.columns[j], value) for j, value in values.items()}
-    if not any_member:
-        _refuse_open(graph, held)
+    _refuse_open(graph, held)
 
     rng = np.random.default_rng(random_state)
 
@@ -84,7 +78,7 @@ def _refuse_open(graph: Record, held: Mapping[int, Floats]) -> None:
         raise InputError(
             f"The result depends on the direction of {', '.join(open_edges[:10])}"
             f"{', ...' * (len(open_edges) > 10)}, which the data leaves undecided. "
-            "Settle it with knowledge, or ask for one member of the class."
+            "Settle it with knowledge, or take one DAG of the class with member()."
         )
 
 

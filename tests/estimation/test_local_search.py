@@ -1,0 +1,74 @@
+"""The search under the logistic and Poisson likelihoods."""
+
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+
+import tearless
+from tearless.data.constraints import Constraints
+from tearless.data.table import from_rows
+from tearless.estimation import deviance, improve
+from tearless.graph.equivalence import pairs, topological_order
+from tearless.graph.metrics import compare
+from tearless.monitor import Monitor
+
+PENALTY = 14.0
+
+
+def search(s, loss, start=None, constraints=None, monitor=None):
+    d = len(s.names)
+    constraints = constraints or Constraints.none(d, d)
+    starts = [constraints.required if start is None else start]
+    return improve(
+        from_rows(s.columns, s.X), starts, constraints, loss, PENALTY, monitor or Monitor()
+    )
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+@pytest.mark.parametrize("seed", range(4))
+def test_it_comes_within_chance_of_the_best_dag_of_four_nodes(loss, seed):
+    s = tearless.simulate(4, degree=1, mechanism=loss, random_state=seed)
+    table = from_rows(s.columns, s.X)
+
+    def score(edges):
+        return deviance(table, edges, loss) + PENALTY * len(edges)
+
+    empty = score([])
+    gains = {
+        (j, parents): score([(i, j) for i in parents]) - empty
+        for j in range(4)
+        for k in range(4)
+        for parents in combinations(sorted({0, 1, 2, 3} - {j}), k)
+    }
+    best = empty + min(
+        sum(
+            min(g for (j, parents), g in gains.items() if j == node and {*parents} <= {*order[:k]})
+            for k, node in enumerate(order)
+        )
+        for order in permutations(range(4))
+    )
+    assert best - 1e-6 <= score(pairs(search(s, loss))) < best + 2
+
+
+def test_counts_get_their_graph_from_learn():
+    s = tearless.simulate(12, 3000, mechanism="poisson")
+    assert compare(tearless.learn(s.X, loss="poisson"), s).cpdag_shd <= 2
+
+
+def test_knowledge_is_obeyed():
+    s = tearless.simulate(8, mechanism="poisson", missing=0.05)
+    constraints = Constraints.none(8, 8)
+    first, second, *_ = pairs(s.weights)
+    constraints.allowed[first] = False
+    constraints.required[second[::-1]] = True
+    found = search(s, "poisson", constraints=constraints)
+    assert not found[first]
+    assert found[second[::-1]]
+    assert len(topological_order(8, pairs(found))) == 8
+
+
+def test_independent_columns_lose_their_edges_unless_time_is_up():
+    s, full = tearless.simulate(6, degree=0, mechanism="logistic"), np.tri(6, k=-1, dtype=bool)
+    assert not search(s, "logistic", full).any()
+    assert (search(s, "logistic", full, monitor=Monitor(time_limit=-1)) == full).all()

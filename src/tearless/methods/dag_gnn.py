@@ -12,7 +12,6 @@ from tearless.neural.training import Point, Problem, best
 # The loss rewards a code that is distorted to hide the noise, so long training costs accuracy.
 NETWORK_STEPS = 10
 STARTS = 8
-SIZE = 0.3
 
 
 def _train(task: Task, setup: Setup) -> Fit:
@@ -39,7 +38,7 @@ def _train(task: Task, setup: Setup) -> Fit:
     )
     # Given the networks, a whole path costs little, and other starts often end lower.
     for _ in range(STARTS if task.options.published else 0):
-        start = problem.start(SIZE * setup.rng.normal(size=len(model.cells)))
+        start = problem.start(0.5 * setup.rng.normal(size=len(model.cells)))
         run = best([run, augmented_lagrangian(solve, start, schedule, monitor)])
     return Fit(problem.strengths(run.point.theta), run.steps, run.converged)
 

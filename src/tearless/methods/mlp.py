@@ -1,9 +1,11 @@
 """NOTEARS-MLP (Zheng et al. 2020) and DAGMA's MLP (Bello et al. 2022): one model, two paths."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
+from tearless.arrays import Bools
 from tearless.continuous.acyclicity import chosen
 from tearless.continuous.outer import Run, Schedule, augmented_lagrangian, penalty_path
 from tearless.methods import networks
@@ -26,8 +28,8 @@ def _notears(task: Task, setup: Setup) -> Fit:
 
         return augmented_lagrangian(solve, start, schedule, task.monitor)
 
-    lambdas = (0.01, 0.01) if published else (0.01, 0.003)
-    return _fit(task, setup, path, "exp", lambdas, starts=2, dagma=False)
+    lambdas = (0.01, 0.01) if published else (0.003, 0.001)
+    return _fit(task, setup, path, "exp", lambdas, starts=3, dagma=False)
 
 
 def _dagma(task: Task, setup: Setup) -> Fit:
@@ -40,7 +42,7 @@ def _dagma(task: Task, setup: Setup) -> Fit:
         alphas = CENTRAL_PATH if published else (1.0, *CENTRAL_PATH[:-1])
         return penalty_path(solve, start, alphas, task.monitor)
 
-    lambdas = (0.02, 0.005) if published else (0.01, 0.003)
+    lambdas = (0.02, 0.005) if published else (0.003, 0.001)
     return _fit(task, setup, path, "logdet", lambdas, starts=6, dagma=published)
 
 
@@ -64,11 +66,22 @@ def _fit(
     function, lambda1 = chosen(task.setting("h", h)), task.setting("lambda1", lambdas[0])
     problem = Problem(model, function, lambda1, task.constraints, task.monitor)
 
-    runs: list[Run[Point]] = []
-    while len(runs) < (starts if published else 1) and not (runs and task.monitor.expired()):
-        runs.append(path(problem, problem.start(model.initial(setup.rng))))
+    runs = []
+    for dag in islice(_start_graphs(layout.m, layout.d, setup.rng), starts if published else 1):
+        runs.append(path(problem, problem.start(model.initial(setup.rng, dag))))
+        if task.monitor.expired():
+            break
     run = best(runs)
     return Fit(problem.strengths(run.point.theta), run.steps, run.converged)
+
+
+def _start_graphs(m: int, d: int, rng: np.random.Generator) -> Iterator[Bools | None]:
+    """No graph, then all the edges along a random order, then those against it; and again."""
+    while True:
+        yield None
+        rank = rng.permutation(d)
+        for way in (rank, -rank):
+            yield np.append(way, np.full(m - d, -d))[:, None] < way
 
 
 NOTEARS_MLP = networks.method(_notears, {"lambda2", *Schedule._fields})

@@ -10,7 +10,8 @@ from tearless.errors import InputError
 from tearless.monitor import Monitor
 from tearless.neural.descent import Local, descend
 
-SHRINK = 0.5
+MAX_UNITS = 100_000
+SHRINK = 0.5  # of the gain per round, which ends near that of the authors' program
 
 
 class Autoencoder:
@@ -33,8 +34,8 @@ class Autoencoder:
         device: torch.device,
         rng: np.random.Generator,
     ) -> None:
-        if units < 2:
-            raise InputError(f"dag-gnn needs at least 2 hidden_units, not {units}.")
+        if not 2 <= units <= MAX_UNITS:
+            raise InputError(f"dag-gnn takes 2 to {MAX_UNITS:,} hidden_units, not {units}.")
         self.per_node, self.q = per_node, len(layout.targets)
         self.cells: Ints = (layout.owner[:, None] * layout.d + layout.owner[layout.targets]).ravel()
         self.X = torch.tensor(rows, dtype=torch.float32, device=device)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Bools, Floats, Ints
 from tearless.data.moments import Moments
 from tearless.errors import InputError
 
@@ -50,10 +50,16 @@ class Networks:
         # No column is fitted more closely than float32 can tell.
         self.floor = 1e-6 * self.variance[self.targets] + 1e-30
 
-    def initial(self, rng: np.random.Generator) -> Floats:
-        """A random θ. At W = 0 the gradient vanishes; the start is well inside the domain of h."""
+    def initial(self, rng: np.random.Generator, dag: Bools | None = None) -> Floats:
+        """A random θ inside the domain of h: faint on all edges, or strong on those of a `dag`.
+
+        W = 0 is a local minimum, and a faint start falls into it where a curve has no trend.
+        """
         q, units, p = self.shape
-        size = (0.4 / (units * p)) ** 0.5
+        size = np.full(self.shape, (0.4 / (units * p)) ** 0.5)
+        if dag is not None:
+            size = dag.ravel()[self.cells].reshape(self.shape).astype(float)
+            size /= np.sqrt(size.sum(2, keepdims=True).clip(1))
         W = size * rng.normal(size=self.shape) / np.sqrt(np.maximum(self.variance, 1))
         parts = [W.ravel(), 0.5 * rng.normal(size=q * units)]
         if (noise := self.loss.noise) is not None:

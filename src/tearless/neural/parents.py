@@ -1,5 +1,6 @@
 """The choice of one node's parents, by the evidence of small networks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -8,19 +9,22 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.data.constraints import Constraints
 from tearless.data.moments import Moments
+from tearless.graph.equivalence import Pair
 from tearless.monitor import Monitor
-from tearless.neural.evidence import Regression, Singles, promise, regress
+from tearless.neural.evidence import Regression, promise, regress
+from tearless.neural.targets import Number, Singles, Target, choices
 
 Parents: TypeAlias = frozenset[int]
 
+STEPS = 30
 TRIES = 2  # how many of the likeliest additions, and removals, are fitted before giving up
-SCREEN = 1.0
+SCREEN = 0.5  # A parent is fitted only if its score test promises this share of the price.
 NEEDED = 60.0  # No fit is spent on dropping a parent with a larger Wald statistic.
 
 
 @dataclass
 class Family:
-    """A node given some parents: a regression for each of its columns."""
+    """A node given some parents: a regression for each of its targets."""
 
     node: int
     parents: Parents
@@ -32,23 +36,28 @@ class Family:
 class Families:
     """Fits each family once, at a `price` in log evidence for each parent.
 
-    Each column has a noise variance of its own, unless a common `variance` is given.
+    The nodes in `levels` are discrete. Each of the others has a noise variance of its own, until
+    `share_variance` is called.
     """
 
     def __init__(
         self,
         rows: Floats,
         layout: Moments,
+        levels: dict[int, Ints],
         constraints: Constraints,
         price: float,
         rng: np.random.Generator,
         monitor: Monitor,
-        variance: float | None = None,
     ) -> None:
         self.layout, self.constraints, self.monitor = layout, constraints, monitor
-        self.price, self.variance, self.seed = price, variance, int(rng.integers(2**32))
+        self.price, self.seed = price, int(rng.integers(2**32))
         self.scale = np.maximum(rows.std(0), 1e-30)
         self.X: Singles = np.ascontiguousarray(((rows - rows.mean(0)) / self.scale).T, np.float32)
+        self.targets: list[Sequence[Target]] = [
+            choices(levels[j]) if j in levels else [Number(self.X[t], float(self.scale[t]))]
+            for j, t in enumerate(layout.starts[: layout.d])
+        ]
         self._known: dict[tuple[int, Parents], Family] = {}
         self._shrunk: set[tuple[int, Parents, int]] = set()
 
@@ -81,9 +90,9 @@ class Families:
 
     def _promise(self, family: Family) -> Floats:
         if family.promise is None:
-            U, targets = self._inputs(family.parents), self._targets(family.node)
+            U, targets = self._inputs(family.parents), self.targets[family.node]
             gains = sum(
-                promise(fit, U, self.X[t], self.X).clip(0)
+                promise(fit, U, t, self.X).clip(0)
                 for fit, t in zip(family.fits, targets, strict=True)
             )
             family.promise = np.bincount(self.layout.owner, gains)
@@ -118,21 +127,43 @@ class Families:
         """Per node: the root mean square of the derivative in it, which is |w| on a linear edge."""
         columns, U = self._columns(family.parents), self._inputs(family.parents)
         squares = sum(
-            fit.slopes(U) * (self.scale[t] / self.scale[columns]) ** 2
-            for fit, t in zip(family.fits, self._targets(family.node), strict=True)
+            fit.slopes(U, t) / self.scale[columns] ** 2
+            for fit, t in zip(family.fits, self.targets[family.node], strict=True)
         )
         return np.sqrt(np.bincount(self.layout.owner[columns], squares, self.layout.m))
 
-    def typical_variance(self, graph: list[Family]) -> float:
-        """The median noise variance of the columns."""
-        variances = np.array([fit.variance for family in graph for fit in family.fits])
-        return float(np.median(variances * self.scale[self.layout.targets] ** 2))
+    def curved(self, graph: list[Family]) -> list[Pair]:
+        """The edges that fit significantly worse backwards, given the parents their ends share."""
+
+        def cost(i: int, j: int) -> float:
+            shared = graph[i].parents & graph[j].parents
+            return self.of(i, shared).cost + self.of(j, shared | {i}).cost
+
+        edges = [(i, each.node) for each in graph for i in sorted(each.parents) if i < len(graph)]
+        return [
+            (i, j)
+            for i, j in edges
+            if not self.monitor.expired() and cost(j, i) - cost(i, j) > self.price
+        ]
+
+    def share_variance(self, graph: list[Family]) -> None:
+        """From now on the numbers share one noise variance: their median in this graph."""
+        numbers = {
+            j: t for j, each in enumerate(self.targets) for t in each if isinstance(t, Number)
+        }
+        variances = [graph[j].fits[0].variance * t.scale**2 for j, t in numbers.items()]
+        for j, t in numbers.items():
+            self.targets[j] = [t._replace(variance=float(np.median(variances)) / t.scale**2)]
+        self._known.clear()
+        self._shrunk.clear()
 
     def _fit(self, node: int, parents: Parents, starts: list[Regression] | None = None) -> Family:
-        U, fits = self._inputs(parents), []
-        for k, t in enumerate(self._targets(node)):
-            variance = self.variance and self.variance / self.scale[t] ** 2
-            fits.append(regress(U, self.X[t], variance, self.seed, starts[k] if starts else None))
+        U, targets = self._inputs(parents), self.targets[node]
+        starts = starts or [Regression.random(len(U), self.seed)] * len(targets)
+        fits = [
+            regress(U, target, start, 3 if self.monitor.expired() else STEPS)
+            for target, start in zip(targets, starts, strict=True)
+        ]
         cost = sum(fit.cost for fit in fits) + self.price * len(parents)
         return Family(node, parents, fits, cost)
 
@@ -143,6 +174,3 @@ class Families:
 
     def _inputs(self, parents: Parents) -> Singles:
         return np.vstack([self.X[self._columns(parents)], np.ones_like(self.X[0])])
-
-    def _targets(self, node: int) -> range:
-        return range(self.layout.starts[node], self.layout.starts[node + 1])

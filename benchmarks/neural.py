@@ -1,0 +1,141 @@
+"""The neural methods beside gCastle and dagma. Nearly all of the time goes to the peers.
+
+Edges are counted as each program returns them, so a peer's cycle costs it nothing extra.
+"""
+
+import logging
+import os
+
+from harness import main, seeds, timed
+
+os.environ["TQDM_DISABLE"] = "1"
+logging.disable(logging.INFO)
+
+import numpy as np
+import torch
+from castle.algorithms import DAG_GNN, NotearsNonlinear
+from dagma.nonlinear import DagmaMLP, DagmaNonlinear
+
+import tearless
+
+NONLINEAR = ("notears-sobolev", "notears-mlp", "dagma-mlp", "dag-gnn")
+MECHANISMS = ("mlp", "mim", "gp", "additive")
+
+
+def castle(learner):
+    def run(X):
+        torch.manual_seed(0)
+        model = learner()
+        model.learn(X.copy())
+        return np.asarray(model.causal_matrix)
+
+    return run
+
+
+def dagma(X):
+    torch.manual_seed(0)
+    return DagmaNonlinear(DagmaMLP([X.shape[1], 10, 1])).fit(X.copy())
+
+
+PEERS = {
+    "notears-mlp": ("gCastle NotearsNonlinear", castle(NotearsNonlinear)),
+    "notears-sobolev": ("gCastle Sobolev", castle(lambda: NotearsNonlinear(model_type="sob"))),
+    "dagma-mlp": ("dagma 1.1.1", dagma),
+    "dag-gnn": ("gCastle DAG_GNN", castle(DAG_GNN)),
+}
+
+
+def ours(X, method, **options):
+    device = {} if method == "notears-sobolev" else {"device": "cpu"}
+    return tearless.learn(X, method=method, n_jobs=1, **device, **options).weights
+
+
+def shd(estimate, truth):
+    """The pairs of columns that are joined otherwise than in the truth."""
+    wrong = (estimate != 0) != (truth != 0)
+    return int(np.triu(wrong | wrong.T, 1).sum())
+
+
+def race(method, d, mechanism, count, target):
+    """A row per seed, then their sums."""
+    name, peer = PEERS[method]
+    ours(tearless.simulate(3, 100, degree=1).X, method, published=True)  # loads and compiles
+
+    def row(seed, peer_seconds, seconds, peer_shd, our_shd):
+        return {
+            "seed": seed,
+            f"{name}, s": float(peer_seconds),
+            "ours, s": float(seconds),
+            f"speed-up (target {target})": float(peer_seconds / seconds),
+            "peer's SHD": int(peer_shd),
+            "our SHD (target: at most 1.1x in all)": int(our_shd),
+        }
+
+    results = []
+    for seed in seeds(count):
+        case = tearless.simulate(d, mechanism=mechanism, random_state=seed)
+        theirs, peer_seconds = timed(peer, case.X)
+        W, seconds = timed(ours, case.X, method, published=True)
+        results.append((peer_seconds, seconds, shd(theirs, case.weights), shd(W, case.weights)))
+        yield row(seed, *results[-1])
+    yield row("all", *np.sum(results, axis=0))
+
+
+def notears_mlp_10(arguments):
+    """published notears-mlp; ER2, d = 10, n = 1000, MLP mechanisms"""
+    yield from race("notears-mlp", 10, "mlp", arguments.seeds or 3, 20)
+
+
+def notears_mlp_20(arguments):
+    """published notears-mlp; ER2, d = 20, n = 1000, MLP mechanisms"""
+    yield from race("notears-mlp", 20, "mlp", arguments.seeds or 1, 20)
+
+
+def dagma_mlp(arguments):
+    """published dagma-mlp; ER2, d = 20, n = 1000, MLP mechanisms"""
+    yield from race("dagma-mlp", 20, "mlp", arguments.seeds or 1, 10)
+
+
+def dag_gnn(arguments):
+    """published dag-gnn; ER2, d = 10, n = 1000, linear mechanisms"""
+    yield from race("dag-gnn", 10, "linear", arguments.seeds or 2, 10)
+
+
+def standardised_case(mechanism, seed):
+    return tearless.simulate(20, mechanism=mechanism, scaling="standardize", random_state=seed)
+
+
+def standardised(arguments):
+    """SHD on standardised data; ER2 (40 edges), d = 20, n = 1000; the mechanisms take turns"""
+    cases = [
+        standardised_case(MECHANISMS[k % len(MECHANISMS)], seed)
+        for k, seed in enumerate(seeds(arguments.seeds or 1))
+    ]
+    errors = []
+    for name, peer in PEERS.values():
+        errors.append(sum(shd(peer(case.X), case.weights) for case in cases))
+        yield {"program": name, "total SHD": errors[-1], "target": ""}
+    for method in NONLINEAR:
+        total = sum(shd(ours(case.X, method), case.weights) for case in cases)
+        target = f"our best: at most {min(errors) / 2:g}"
+        yield {"program": f"our default {method}", "total SHD": total, "target": target}
+
+
+def defaults(arguments):
+    """Mean SHD of our defaults on standardised data; ER2 (40 edges), d = 20, n = 1000"""
+    for method in NONLINEAR:
+        ours(tearless.simulate(3, 100, degree=1).X, method)
+        row, times = {"method": method}, []
+        for mechanism in MECHANISMS:
+            errors = []
+            for seed in seeds(arguments.seeds or 2):
+                case = standardised_case(mechanism, seed)
+                W, seconds = timed(ours, case.X, method)
+                errors.append(shd(W, case.weights))
+                times.append(seconds)
+            row[mechanism] = float(np.mean(errors))
+        yield row | {"seconds a fit": float(np.mean(times))}
+
+
+if __name__ == "__main__":
+    main(notears_mlp_10, notears_mlp_20, dagma_mlp, dag_gnn, standardised, defaults)

@@ -1,0 +1,165 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tearless
+from tearless import InputError, Knowledge
+
+torch = pytest.importorskip("torch")
+
+METHODS = ["notears-mlp", "dagma-mlp", "dag-gnn"]
+each_method = pytest.mark.parametrize("method", METHODS)
+each_mode = pytest.mark.parametrize("published", [False, True])
+
+
+def learn(data, method="dagma-mlp", **options):
+    return tearless.learn(data, method=method, **{"device": "cpu", "n_jobs": 1} | options)
+
+
+def edges(graph):
+    return {(graph.names[e.source], graph.names[e.target]) for e in graph.links if not e.lag}
+
+
+def curves(n=400):
+    rng = np.random.default_rng(0)
+    a, b, c, d = rng.normal(size=(4, n))
+    b += 3 * np.sin(1.5 * a)
+    c += 3 * np.tanh(b)
+    return pd.DataFrame({"a": a, "b": b, "c": c, "d": d})
+
+
+@each_method
+def test_the_default_recovers_a_graph_in_any_units_order_and_signs(method):
+    frame = curves()
+    graph = learn(frame, method)
+    assert edges(graph) == {("a", "b"), ("b", "c")}
+    assert not graph.undecided.any()
+    other = learn((frame * [-1e3, 1e-4, -7, 2] + 5).iloc[:, ::-1], method)
+    np.testing.assert_allclose(other.weights[::-1, ::-1], graph.weights, rtol=1e-3)
+
+
+@each_method
+def test_the_published_method_recovers_a_graph(method):
+    mechanism = "linear" if method == "dag-gnn" else "mim"
+    truth = tearless.simulate(5, 500, degree=1, mechanism=mechanism, random_state=1)
+    graph = learn(truth.X, method, published=True)
+    assert ((graph.weights != 0) == (truth.weights != 0)).all()
+    assert graph.report.converged
+
+
+@pytest.mark.parametrize(
+    ("method", "published"),
+    [*((method, False) for method in METHODS), ("notears-mlp", True), ("dagma-mlp", True)],
+)
+def test_finds_a_dependence_without_correlation(method, published):
+    rng = np.random.default_rng(1)
+    x, noise, z = rng.normal(size=(3, 200))
+    x, noise, z = np.append(x, -x), np.tile(noise, 2), np.tile(z, 2)
+    frame = pd.DataFrame({"x": x, "y": 4 * np.cos(1.5 * x) + noise, "z": rng.permutation(z)})
+    assert frame.x.corr(frame.y) == pytest.approx(0, abs=1e-12)
+    assert edges(learn(frame, method, published=published)) == {("x", "y")}
+
+
+def test_finds_a_pure_interaction():
+    a, b, noise = np.random.default_rng(2).normal(size=(3, 500))
+    graph = learn(pd.DataFrame({"a": a, "b": b, "c": a * b + 0.5 * noise}))
+    assert edges(graph) == {("a", "c"), ("b", "c")}
+
+
+@pytest.mark.parametrize("n", [12, 300])
+def test_finds_nothing_in_noise(n):
+    assert not learn(np.random.default_rng(3).normal(size=(n, 8))).links
+
+
+def test_a_straight_edge_is_undecided_unless_the_noise_is_equal():
+    x, noise = np.random.default_rng(4).normal(size=(2, 500))
+    frame = pd.DataFrame({"x": x, "y": x + noise})
+    graph = learn(frame)
+    assert graph.undecided[0, 1]
+    assert graph.weights.max() == pytest.approx(frame.x.corr(frame.y), abs=0.03)
+    graph = learn(frame, noise="equal")
+    assert edges(graph) == {("x", "y")}
+    assert not graph.undecided.any()
+
+
+@each_method
+@each_mode
+def test_knowledge_is_a_hard_constraint(method, published):
+    knowledge = Knowledge(forbidden=[("a", "b")], required=[("c", "b"), ("d", "a")])
+    graph = learn(curves(150), method, published=published, knowledge=knowledge)
+    assert {("c", "b"), ("d", "a")} <= edges(graph)
+    assert graph.report.raw_weights[0, 1] == 0
+    assert not graph.report.dropped
+
+
+@each_method
+def test_categories_and_missing_cells(method):
+    rng = np.random.default_rng(5)
+    level, (x, y, z) = rng.integers(3, size=400), rng.normal(size=(3, 400))
+    y += (level - 1) * 2 * x
+    z[::10] = np.nan
+    frame = pd.DataFrame({"kind": np.array(list("pqr"))[level], "x": x, "y": y, "z": z})
+    assert edges(learn(frame, method)) == {("kind", "y"), ("x", "y")}
+
+
+@each_method
+def test_lags(method):
+    X = np.random.default_rng(6).normal(size=(400, 3))
+    X[1:, 1] += 3 * np.cos(2 * X[:-1, 0])
+    assert [(e.source, e.target, e.lag) for e in learn(X, method, lags=1).links] == [(0, 1, 1)]
+
+
+def test_a_threshold_cuts_the_default_too():
+    graph = learn(curves())
+    cut = learn(curves(), threshold=graph.weights.max())
+    assert len(cut.links) == 1 < len(graph.links)
+
+
+@each_method
+def test_a_seed_fixes_the_result_and_pytorch_is_left_as_found(method):
+    def state():
+        rng = torch.get_rng_state().tolist()
+        return rng, torch.get_num_threads(), torch.get_default_dtype(), torch.is_grad_enabled()
+
+    frame = curves(100)[["a", "b"]]
+    first = learn(frame, method, published=True)
+    with torch.inference_mode(), torch.device("meta"):  # A stray tensor would land there, and fail.
+        before = state()
+        second = learn(frame, method, published=True)
+        assert state() == before
+    assert (first.report.raw_weights == second.report.raw_weights).all()
+
+
+@each_method
+@each_mode
+def test_a_spent_time_limit_still_gives_a_graph(method, published):
+    graph = learn(curves(), method, published=published, time_limit=1e-9)
+    assert graph.report.timed_out
+    assert tearless.acyclicity(graph.weights)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (curves(), {"device": "abacus"}, "device='abacus'"),
+        (curves(), {"device": "cuda:99"}, "device='cuda:99'"),
+        (curves(), {"hidden_units": 10**9}, "hidden_units"),
+        (curves(), {"method": "dag-gnn", "hidden_units": 10**9}, "hidden_units"),
+        (curves(), {"method": "dag-gnn", "lambda2": 0.1}, "lambda2"),
+        (curves(), {"solver": "pqn"}, "solver"),
+        (curves() * 1e20, {"published": True}, "values up to"),
+        (np.random.default_rng(0).normal(size=(20, 501)), {}, "at most 500 columns"),
+    ],
+)
+def test_refusals(data, options, message):
+    with pytest.raises(InputError, match=message):
+        learn(data, **options)
+
+
+@each_method
+def test_says_how_to_get_pytorch(method, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[torch\]"'):
+        learn(curves(), method)

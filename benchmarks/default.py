@@ -22,8 +22,10 @@ from tearless.graph.metrics import compare
 from tearless.monitor import Monitor
 
 GRAPHS = {"ER2": ("er", 2), "ER4": ("er", 4), "SF4": ("sf", 4)}
-# The floor of 0.1 on partial correlations was chosen with these in view.
-USED_IN_CHOOSING = {"sachs", "light-tunnel"}
+# Which default was chosen with a set in view.
+USED_IN_CHOOSING = dict.fromkeys(["sachs", "light-tunnel"], "the floor") | dict.fromkeys(
+    ["ecoli70", "magic-niab", "netsim-sim3"], "the penalty"
+)
 MEASURED = ["sachs", "sachs-observational", "light-tunnel", "netsim-sim3"]
 NETWORKS = ["ecoli70", "magic-niab"]
 
@@ -191,7 +193,7 @@ def real(arguments):
         totals = {method: totals[method] + row[method] for method in totals}
         yield {"data": name, **row} | {
             "target": f"{1.1 * min(row['FLOP'], row['published NOTEARS']):.1f} at most",
-            "had a part in the defaults": "yes" if name in USED_IN_CHOOSING else "no",
+            "had a part in the defaults": USED_IN_CHOOSING.get(name, "no"),
         }
     yield {"data": "total", **totals, "target": "fewer than both", "had a part in the defaults": ""}
 

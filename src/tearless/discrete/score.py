@@ -12,7 +12,7 @@ from tearless.data.constraints import Constraints
 from tearless.data.moments import Moments
 
 MIN_CORRELATION = 0.1
-FALSE_EDGES = 0.25  # expected in pure noise, at most
+FALSE_EDGES = 0.15  # expected in pure noise, at most
 # A residual variance under this share of the variances that cancel in it is rounding error.
 RESOLUTION = 1e-14
 
@@ -23,7 +23,7 @@ def default_penalty(n: float, d: int, m: int) -> float:
     z = NormalDist().inv_cdf(FALSE_EDGES / pairs / 2)
     # Between independent columns, -(n - 2.5) log(1 - r²) is very nearly χ² with one degree.
     chance = z * z * n / max(n - 2.5, 0.5)
-    return max(2 * log(n), log(n) + 2.5 * log(m), chance) / log(n)
+    return max(2.0, chance / log(n))
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ def dagma(X):
 
 
 def race(runs, target, **options):
-    """A row that sets our published fit beside `runs`: each a truth, a peer's graph and its time."""
+    """A row that sets our published fit beside `runs`: (truth, peer's graph, peer's seconds)."""
     ratios, times, ours, theirs = [], [], 0, 0
     for truth, their_graph, their_time in runs:
         fit = {"published": True, "n_jobs": 1} | options

@@ -1,7 +1,7 @@
 """One lasso per child, with a ridge of its own on each weight, by an active-set method.
 
 Coordinate descent would crawl here, because the covariance is ill-conditioned. Instead the weights
-in use are solved for exactly with a Cholesky factor, and a few others are admitted per round.
+in use are solved for exactly with a Cholesky factor, and a few others are admitted per call.
 """
 
 import numpy as np
@@ -31,75 +31,56 @@ def solve_lassos(
     E: Floats,
     mu: float,
     lambda1: float,
-    rounds: int,
     admit: int,
-    least_gain: float,
+    negligible: float,
     sizes: Ints,
     index: Ints,
     result: Floats,
 ) -> None:
-    """For these children j, minimise the loss's model + λ|w|₁ + μ Σ E[j, i] w_i², from `values`.
+    """For these children j, minimise the loss's model + λ|w|₁ + μ Σ E[j, i] w_i².
 
-    Child j fills `sizes[j]` rows of `index` and `result`, from `starts[j] + j rounds admit` on:
-    the OLD and the NEW weight, its DRIFT -dw/dμ, and WALKS, its entry of E.
+    The minimum is over the weights in use and up to `admit` others. Child j fills `sizes[j]` rows
+    of `index` and `result`, from `starts[j] + j admit` on: the OLD and the NEW weight, its DRIFT
+    -dw/dμ, and WALKS, its entry of E.
     """
-    d, p = len(E), len(parent_node)
-    spare = rounds * admit
-    room = spare
+    d, p, room = len(E), len(parent_node), admit
     for j in range(first, last):
-        room = max(room, starts[j + 1] - starts[j] + spare)
+        room = max(room, min(starts[j + 1] - starts[j] + admit, p))
     L, g, fitted = np.zeros((room + 3, room)), np.empty(p), np.empty(basis.shape[1])
     # Per active weight: its column, its row in the result, its sign (0 if free to take either).
     S, place, sign = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    w, x, gains = np.empty(room), np.empty(room), np.empty(admit)
-    best = np.empty(admit, np.int64)
+    w, x = np.empty(room), np.empty(room)
+    best, gains = np.empty(admit, np.int64), np.empty(admit)
     for j in range(first, last):
         node = child_node[j]
-        lam, ridge = lambda1 / scale[j], 2 * mu / scale[j]
-        begin = end = starts[j] + j * spare
+        lam, ridge, least = lambda1 / scale[j], 2 * mu / scale[j], negligible / scale[j]
+        begin = end = starts[j] + j * admit
         k = 0
         for entry in range(starts[j], starts[j + 1]):
-            i = parent_node[parents[entry]]
-            if values[entry] != 0 or required[node, i]:
-                index[end], result[end, OLD] = parents[entry], values[entry]
+            column, value = parents[entry], values[entry]
+            i = parent_node[column]
+            if value != 0 or required[node, i]:
+                index[end], result[end, OLD] = column, value
                 result[end, WALKS] = E[node, i] if i < d else 0.0
-                S[k], place[k], w[k] = parents[entry], end, values[entry]
-                sign[k] = 0.0 if required[node, i] or lam == 0 else 1.0 if w[k] > 0 else -1.0
-                k, end = k + 1, end + 1
+                # A weight that its ridge has crushed would cost time and change nothing.
+                held = ridge * result[end, WALKS]
+                faint = held * value * value < least and not required[node, i]
+                if not (faint and held > _curvature(basis, row_weights, j, column, column)):
+                    S[k], place[k], w[k] = column, end, value
+                    sign[k] = 0.0 if required[node, i] or lam == 0 else 1.0 if value > 0 else -1.0
+                    k += 1
+                end += 1
 
         factored = 0
-        for turn in range(rounds + 1):
-            # Head for the minimum with these signs. A weight that reaches zero first leaves.
-            leaving = 0
-            while leaving >= 0:
-                for a in range(factored, k):
-                    for b in range(a + 1):
-                        L[a, b] = _curvature(basis, row_weights, j, S[a], S[b])
-                    x[a] = 1e-14 * L[a, a] + 1e-300
-                    L[a, a] += ridge * result[place[a], WALKS]
-                _extend_factor(L, factored, k, x)
-                for a in range(k):
-                    x[a] = linear[j, S[a]] - lam * sign[a]
-                _solve(L, x, k)
-                t, leaving = 1.0, -1
-                for a in range(k):
-                    if x[a] * sign[a] < 0 and w[a] / (w[a] - x[a]) <= t:
-                        t, leaving = w[a] / (w[a] - x[a]), a
-                for a in range(k):
-                    w[a] = x[a] if leaving < 0 else w[a] + t * (x[a] - w[a])
-                    w[a] = w[a] if w[a] * sign[a] >= 0 else 0.0
-                if leaving >= 0:
-                    _shrink_factor(L, leaving, k, x)
-                    k -= 1
-                    for a in range(leaving, k):
-                        S[a], place[a], sign[a], w[a] = (
-                            S[a + 1],
-                            place[a + 1],
-                            sign[a + 1],
-                            w[a + 1],
-                        )
-                factored = k
-            if turn == rounds:
+        for turn in range(2):  # before and after the admissions
+            for a in range(factored, k):
+                for b in range(a + 1):
+                    L[a, b] = _curvature(basis, row_weights, j, S[a], S[b])
+                x[a] = 1e-14 * L[a, a] + 1e-300
+                L[a, a] += ridge * result[place[a], WALKS]
+            _extend_factor(L, factored, k, x)
+            k = factored = _minimise(L, linear, j, lam, S, place, sign, w, k, x)
+            if turn == 1:
                 break
 
             # Admit the weights that violate the optimality condition |g| ≤ λ the most.
@@ -108,16 +89,12 @@ def solve_lassos(
             for column in range(p):
                 if abs(g[column]) > lam and allowed[node, parent_node[column]]:
                     i = parent_node[column]
-                    stiffness = _curvature(basis, row_weights, j, column, column)
-                    stiffness += ridge * E[node, i] if i < d else 0.0
-                    gain = (abs(g[column]) - lam) * (abs(g[column]) - lam) / stiffness
-                    if gain * scale[j] > least_gain and (found < admit or gain > gains[found - 1]):
-                        found = min(found + 1, admit)
-                        rank = found - 1
-                        while rank > 0 and gains[rank - 1] < gain:
-                            gains[rank], best[rank] = gains[rank - 1], best[rank - 1]
-                            rank -= 1
-                        gains[rank], best[rank] = gain, column
+                    held = ridge * E[node, i] if i < d else 0.0
+                    pull = (abs(g[column]) - lam) * (abs(g[column]) - lam)
+                    # The true gain is at most pull/held, and may be far above this one.
+                    gain = pull / (held + _curvature(basis, row_weights, j, column, column))
+                    if pull > 2 * least * held and gain > 1e-3 * least:
+                        found = _shortlist(best, gains, found, column, gain)
             if found == 0:
                 break
             for rank in range(found):
@@ -141,6 +118,56 @@ def solve_lassos(
         for a in range(k):
             result[place[a], NEW], result[place[a], DRIFT] = w[a], x[a]
         sizes[j] = end - begin
+
+
+@bare_subroutine
+def _minimise(
+    L: Floats,
+    linear: Floats,
+    j: int,
+    lam: float,
+    S: Ints,
+    place: Ints,
+    sign: Floats,
+    w: Floats,
+    k: int,
+    x: Floats,
+) -> int:
+    """Move w to the minimum with its signs, and return how many weights are left.
+
+    A weight that reaches zero on the way leaves, and the others head for their new minimum.
+    """
+    leaving = 0
+    while leaving >= 0:
+        for a in range(k):
+            x[a] = linear[j, S[a]] - lam * sign[a]
+        _solve(L, x, k)
+        t, leaving = 1.0, -1
+        for a in range(k):
+            if x[a] * sign[a] < 0 and w[a] / (w[a] - x[a]) <= t:
+                t, leaving = w[a] / (w[a] - x[a]), a
+        for a in range(k):
+            w[a] = x[a] if leaving < 0 else w[a] + t * (x[a] - w[a])
+            w[a] = w[a] if w[a] * sign[a] >= 0 else 0.0
+        if leaving >= 0:
+            _shrink_factor(L, leaving, k, x)
+            k -= 1
+            for a in range(leaving, k):
+                S[a], place[a], sign[a], w[a] = S[a + 1], place[a + 1], sign[a + 1], w[a + 1]
+    return k
+
+
+@bare_subroutine
+def _shortlist(best: Ints, gains: Floats, found: int, column: int, gain: float) -> int:
+    """Put a column in its place among the `found` best so far, and return their new number."""
+    if found < len(best) or gain > gains[found - 1]:
+        found = min(found + 1, len(best))
+        rank = found - 1
+        while rank > 0 and gains[rank - 1] < gain:
+            gains[rank], best[rank] = gains[rank - 1], best[rank - 1]
+            rank -= 1
+        gains[rank], best[rank] = gain, column
+    return found
 
 
 @bare_subroutine

@@ -31,7 +31,7 @@ def lbfgs(problem: Problem, point: Point, rho: float, alpha: float) -> Point:
         g = problem.gradient(trial, rho, alpha)[allowed]
         if not split:
             return value, g
-        norm = lam @ (x[: len(lam)] + x[len(lam) :])
+        norm = float(lam @ (x[: len(lam)] + x[len(lam) :]))
         return value - trial.F + trial.loss + norm, np.concatenate([lam + g, lam - g])
 
     def watch(intermediate_result: Any) -> None:

@@ -130,7 +130,7 @@ class ExponentialFamily:
 
     def value(self, W: Sparse) -> float:
         eta, A, _, _ = self._response(W)
-        return float(A.sum() - np.vdot(self.observed, eta)) / self.X.shape[1]
+        return float(A.sum() - np.vdot(self.observed, eta)) / len(eta[0])
 
     def gradient(self, W: Sparse) -> Floats:
         _, _, mean, _ = self._response(W)

@@ -43,16 +43,14 @@ def _step(
     W, model = point.W, problem.loss.quadratic(point.W)
     q, p = model.linear.shape
     # Each child admits a few parents at a time, or all at once if nothing keeps them out.
-    rounds, admit = (2, 4 + len(W.values) // (8 * q)) if problem.lambda1 else (1, p)
-    room = len(W.values) + q * rounds * admit
+    admit = 8 + len(W.values) // (16 * q) if problem.lambda1 else p
+    room = len(W.values) + q * admit
     found = np.empty(q, np.int64), np.empty(room, np.int64), np.empty((room, 4))
-    least_gain = 1e-4 * problem.tol * problem.loss.unit(point.loss) / q
-    settings = point.E, mu, problem.lambda1, rounds, admit, least_gain
+    negligible = 0.3 * problem.tol * problem.loss.unit(point.loss) / q
+    settings = point.E, mu, problem.lambda1, admit, negligible
     work = room * model.basis.shape[1]
     problem.threads.run(solve_lassos, q, work, *W, *model, *problem.edges, *settings, *found)
-    starts, parents, old, new, mu = _couple(
-        W.starts, rounds * admit, *found, point.h, mu, rho, alpha, bold
-    )
+    starts, parents, old, new, mu = _couple(W.starts, admit, *found, point.h, mu, rho, alpha, bold)
 
     before = point.lagrangian(rho, alpha)
     # No point with a larger h can be better, short of an absurd fall in the loss.
@@ -81,7 +79,7 @@ def _foresee_mu(point: Point, rho: float, alpha: float) -> float:
 @kernel
 def _couple(
     old_starts: Ints,
-    spare: int,
+    admit: int,
     sizes: Ints,
     index: Ints,
     result: Floats,
@@ -99,7 +97,7 @@ def _couple(
     slope = bend = 0.0
     for j in range(q):
         starts[j + 1] = starts[j] + sizes[j]
-        begin = old_starts[j] + j * spare
+        begin = old_starts[j] + j * admit
         for row in range(begin, begin + sizes[j]):
             e, w, u = result[row, WALKS], result[row, NEW], result[row, DRIFT]
             h += e * (w - result[row, OLD]) * (w + result[row, OLD])
@@ -116,7 +114,7 @@ def _couple(
     parents, old, new = np.empty(starts[q], np.int64), np.empty(starts[q]), np.empty(starts[q])
     for j in range(q):
         for entry in range(starts[j], starts[j + 1]):
-            row = entry - starts[j] + old_starts[j] + j * spare
+            row = entry - starts[j] + old_starts[j] + j * admit
             w = result[row, NEW] - tau * result[row, DRIFT]
             parents[entry], old[entry] = index[row], result[row, OLD]
             new[entry] = w if w * result[row, NEW] > 0 else 0.0

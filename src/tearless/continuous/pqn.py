@@ -15,6 +15,11 @@ _WINDOW = 10  # So many steps together are held to the standard of one Newton st
 class Curvature:
     """The L-BFGS matrix in compact form, B = γI - Q R Qᵀ with Q = [γS, Y]."""
 
+    S: Floats
+    Y: Floats
+    Q: Floats
+    R: Floats
+
     def __init__(self, size: int, gamma: float) -> None:
         self.gamma = gamma
         self.S, self.Y = np.empty((0, size)), np.empty((0, size))  # a pair per row
@@ -39,7 +44,7 @@ class Curvature:
         middle[:m, :m], middle[m:, m:] = self.gamma * (S @ S.T), -np.diag(SY.diagonal())
         middle[:m, m:] = np.tril(SY, -1)
         middle[m:, :m] = middle[:m, m:].T
-        self.Q, self.R = np.concatenate([self.gamma * S, Y]), np.linalg.inv(middle)
+        self.Q, self.R = np.concatenate([self.gamma * S, Y]), np.linalg.inv(middle).astype(float)
 
 
 def pqn(problem: Problem, point: Point, rho: float, alpha: float) -> Point:

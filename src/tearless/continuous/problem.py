@@ -78,7 +78,8 @@ class Problem:
     def at(self, W: Sparse, mu: float = 0.0, ceiling: float = 1e100) -> Point:
         """Evaluate W. Past `ceiling` h may be reported as infinite, which saves finishing it."""
         d = len(self.edges.allowed)
-        starts, parents, A, norm, largest = _squares(*W, *self.edges)
+        parent_node, child_node, _, required = self.edges
+        starts, parents, A, norm, largest = _squares(*W, parent_node, child_node, required)
         series = self.h.series(d)
         # Dense products are several times quicker per entry, but at small d Python is not.
         if series is None or len(A) > 0.5 * d * d > 2000:
@@ -130,11 +131,10 @@ def _squares(
     w: Floats,
     parent_node: Ints,
     child_node: Ints,
-    allowed: Bools,
     required: Bools,
 ) -> tuple[Ints, Ints, Floats, float, float]:
     """A = W∘W summed over each edge's weights, as sparse rows; the penalised |W|₁; and max A."""
-    d = len(allowed)
+    d = len(required)
     node_starts = np.empty(d + 1, np.int64)
     nodes, A = np.empty(len(w), np.int64), np.empty(len(w))
     slot = np.empty(d, np.int64)

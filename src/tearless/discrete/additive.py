@@ -11,7 +11,7 @@ from tearless.graph.equivalence import Pair
 def strengths(moments: Moments, parents: Bools) -> Floats:
     """m x d: the standard deviation of each parent's term, over that of its child."""
     sizes = np.zeros(parents.shape)
-    for j in parents.any(axis=0).nonzero()[0]:
+    for j in np.flatnonzero(parents.any(axis=0)).tolist():
         inputs, B, _ = _regression(moments, parents[:, j], j)
         owner = moments.owner[inputs]
         own = moments.C[np.ix_(inputs, inputs)] * (owner[:, None] == owner)

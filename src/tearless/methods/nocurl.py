@@ -19,7 +19,7 @@ def potential(graph: Bools) -> Ints:
     reach = graph.astype(np.float32)
     while not np.array_equal(reach, longer := np.minimum(reach + reach @ reach, 1)):
         reach = longer
-    return (reach.sum(axis=0) - reach.sum(axis=1)).astype(np.int64)
+    return np.asarray(reach.sum(axis=0) - reach.sum(axis=1), dtype=np.int64)
 
 
 def _fit(task: Task) -> Fit:

@@ -31,6 +31,7 @@ def bare_record(task: Task, fit: Fit, dropped: Sequence[Pair], **reported: Any) 
     """The record of a fit, still without its edges."""
     table, d, loss = task.table, task.table.moments.d, task.options.loss
     names, last = table.names, fit.steps[-1] if fit.steps else None
+    reported.setdefault("score", last.F if last else None)
     report = Report(
         settings=task.settings,
         rows=round(table.moments.n),
@@ -42,7 +43,7 @@ def bare_record(task: Task, fit: Fit, dropped: Sequence[Pair], **reported: Any) 
         timed_out=task.monitor.timed_out,
         dropped=tuple((names[i], names[j], float(fit.weights[i, j])) for i, j in dropped),
         set_aside=table.set_aside,
-        **{"score": last.F if last else None} | reported,
+        **reported,
     )
     model: Any = "linear" if loss == "l2" else loss
     return Record(table.columns, (), table.lags, model, report=report)

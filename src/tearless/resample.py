@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, exp
 
 import numpy as np
 
@@ -20,6 +20,9 @@ Refit = Callable[[Table, int, Monitor], Record]
 Edges = tuple[Edge, ...]
 
 FREQUENT = 0.5  # A link that the graph lacks is listed from this support up.
+# A resample holds the table's chance patterns and its own, so at face value it doubles the noise
+# in every test for an edge. So it counts only for its distinct rows, which are about this share.
+EVIDENCE = 1 - exp(-1)
 
 
 def bootstrap(
@@ -75,7 +78,9 @@ class Resampling:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
         rows = draw_rows(len(self.table.rows), self.block, rng)
         try:
-            return self.refit(resampled(self.table, rows), int(rng.integers(2**31)), monitor).links
+            table = resampled(self.table, rows)
+            table = replace(table, moments=replace(table.moments, n=EVIDENCE * len(rows)))
+            return self.refit(table, int(rng.integers(2**31)), monitor).links
         except InputError as error:
             return str(error)
 

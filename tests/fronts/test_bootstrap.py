@@ -7,11 +7,13 @@ import pytest
 
 import tearless
 from tearless import workers
+from tearless.data.constraints import Constraints
 from tearless.data.table import from_rows
 from tearless.graph.column import Column
 from tearless.graph.record import Edge, Record
 from tearless.monitor import Monitor
 from tearless.options import Options
+from tearless.pipeline import fit_table
 from tearless.resample import bootstrap, draw_rows, rated
 
 COLUMNS = (Column("a"), Column("b"))
@@ -59,6 +61,22 @@ def test_supported_links_are_true_and_the_main_fit_is_unchanged():
     assert all(true[edge.source, edge.target] for edge in sure)
     plain = [edge._replace(confidence=None) for edge in graph.links]
     assert plain == list(tearless.learn(simulation.X).links)
+
+
+def test_resamples_of_noise_gain_fewer_stray_edges_than_at_face_value():
+    counts = []
+
+    def refit(table, seed, monitor):
+        both = table, from_rows(table.columns, table.rows)
+        fits = [fit_table(each, Constraints.none(40, 40), Options(), monitor) for each in both]
+        counts.append([len(fit.links) for fit in fits])
+        return GRAPH
+
+    noise = np.random.default_rng(0).normal(size=(1000, 40))
+    table = from_rows([Column(f"x{j}") for j in range(40)], noise)
+    bootstrap(GRAPH, table, refit, Options(bootstrap=20, n_jobs=1), Monitor())
+    ours, at_face_value = np.sum(counts, axis=0)
+    assert 3 * ours < at_face_value
 
 
 def test_threads_and_processes_give_the_same_result(monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from tearless.arrays import Bools
 from tearless.errors import InputError
@@ -78,7 +79,13 @@ def rename(graph: R, names: Mapping[str, str]) -> R:
         columns[graph.position(old)] = columns[graph.position(old)]._replace(name=str(new))
     Sketch(column.name for column in columns)  # Refuses a name that is used twice.
     edits = [f"Renamed {old!r} to {new!r}." for old, new in names.items()]
-    return replace(graph, columns=tuple(columns), edits=(*graph.edits, *edits))
+    report = replace(graph.report, options=_renamed(graph.report.options, names, graph.lags))
+    return replace(graph, columns=tuple(columns), report=report, edits=(*graph.edits, *edits))
+
+
+def lag_suffixes(lags: int) -> list[str]:
+    """What may follow a column's name in knowledge."""
+    return ["", *(suffix for k in range(1, lags + 1) for suffix in (f"[t-{k}]", f":{k}"))]
 
 
 def around(graph: R, names: Iterable[str], steps: int) -> R:
@@ -119,6 +126,20 @@ def find_edge(graph: Record, source: str, target: str, lag: int) -> Edge:
         if edge.lag == lag and (ends == (i, j) or (ends == (j, i) and edge.reason is None)):
             return edge
     raise InputError(f"There is no edge {graph.label(i, lag)!r} -> {graph.label(j)!r}.")
+
+
+def _renamed(options: dict[str, Any], names: Mapping[str, str], lags: int) -> dict[str, Any]:
+    """A refit and a new cut still need the options that name columns."""
+    new = {f"{a}{end}": f"{b}{end}" for a, b in names.items() for end in lag_suffixes(lags)}
+    options = dict(options)
+    if types := options.get("types"):
+        options["types"] = {new.get(name, name): kind for name, kind in types.items()}
+    if knowledge := options.get("knowledge"):
+        options["knowledge"] = {
+            part: [[new.get(name, name) for name in group] for group in groups]
+            for part, groups in knowledge.items()
+        }
+    return options
 
 
 def _directed(graph: R, pattern: Pattern, arrows: list[Pair], reason: Reason, edit: str) -> R:

@@ -12,8 +12,17 @@ from tearless.graph.column import Column
 
 # Why an edge points the way it does. An undecided edge has no reason. "method" is the word of a
 # method that claims every direction, and "given" that of a graph which the user supplied.
+# "arbitrary" is left by a request for one member of the class.
 Reason = Literal[
-    "structure", "non-gaussian", "nonlinear", "equal noise", "knowledge", "time", "method", "given"
+    "structure",
+    "non-gaussian",
+    "nonlinear",
+    "equal noise",
+    "knowledge",
+    "time",
+    "method",
+    "given",
+    "arbitrary",
 ]
 
 

@@ -7,10 +7,10 @@ from math import sqrt
 from typing import NamedTuple
 
 from tearless.graph.equivalence import Pair
+from tearless.output.spacing import levels
 
 Point = tuple[float, float]
 
-_CLEARANCE = 12.0  # between the boxes of a layer
 _MARGIN = 22.0  # between unconnected parts
 
 
@@ -22,8 +22,11 @@ class Layout(NamedTuple):
     height: float
 
 
-def arrange(widths: Mapping[int, float], height: float, edges: Sequence[Pair]) -> Layout:
-    """Lay out a DAG of boxes with these widths and one height."""
+def arrange(sizes: Mapping[int, Point], edges: Sequence[Pair], gap: Point) -> Layout:
+    """Lay out a DAG of boxes, with at least this gap between layers and between neighbours.
+
+    The library chooses the layers, and the order within each. It knows no sizes, so we space them.
+    """
     import fast_sugiyama
 
     # The library numbers the bends of long edges from the count of nodes up.
@@ -31,42 +34,44 @@ def arrange(widths: Mapping[int, float], height: float, edges: Sequence[Pair]) -
     index = {node: k for k, node in enumerate(linked)}
     components = fast_sugiyama.from_edges(
         [(index[i], index[j]) for i, j in edges],
-        vertex_spacing=round(height + _CLEARANCE),
-        dummy_size=0.2,
+        dummy_size=1.0,
         transpose=len(edges) <= 400,  # This last polish of crossings is quadratic.
     )
     parts = []
     for places, _, _, legs in components if edges else ():
         name = {k: linked[int(k)] if int(k) < len(linked) else -int(k) for k, _ in places}
         spots = {name[k]: spot for k, spot in places}
-        parts.append(_layered(spots, [(name[a], name[b]) for a, b in legs or ()], widths, height))
+        parts.append(_layered(spots, [(name[a], name[b]) for a, b in legs or ()], sizes, gap))
     parts.sort(key=lambda part: (-len(part.centres), min(part.centres)))
-    for node, width in widths.items():
+    for node, (width, height) in sizes.items():
         if node not in index:
             parts.append(Layout({node: (width / 2, height / 2)}, {}, width, height))
     return _shelved(parts)
 
 
 def _layered(
-    spots: Mapping[int, Point], legs: Sequence[Pair], widths: Mapping[int, float], height: float
+    spots: Mapping[int, Point], legs: Sequence[Pair], sizes: Mapping[int, Point], gap: Point
 ) -> Layout:
     """Turn the library's top-down spots on their side. Negative nodes are bends."""
     rank = {level: k for k, level in enumerate(sorted({-level for _, level in spots.values()}))}
     layer = {node: rank[-level] for node, (_, level) in spots.items()}
-    top = min(across for across, _ in spots.values())
-    y = {node: across - top + height / 2 for node, (across, _) in spots.items()}
+    layers: list[list[int]] = [[] for _ in rank]
+    for node in sorted(spots, key=lambda node: (spots[node][0], node)):
+        layers[layer[node]].append(node)
+    widths = {node: sizes[node][0] if node >= 0 else 0.0 for node in spots}
+    heights = {node: sizes[node][1] if node >= 0 else 0.0 for node in spots}
+    y = levels(layers, heights, legs, gap[1])
 
-    breadth, climb = [0.0] * len(rank), [0.0] * len(rank)
-    for node in spots:
-        breadth[layer[node]] = max(breadth[layer[node]], widths.get(node, 0.0))
+    breadth = [max(widths[node] for node in nodes) for nodes in layers]
+    climb = [0.0] * len(layers)
     for a, b in legs:
         climb[layer[a]] = max(climb[layer[a]], abs(y[a] - y[b]))
     # Steep edges get a wider gap, or they would run together.
-    steps = (w + min(74 + 0.1 * rise, 260) for w, rise in zip(breadth, climb, strict=True))
+    steps = (w + gap[0] + min(0.13 * rise, 170) for w, rise in zip(breadth, climb, strict=True))
     left = list(accumulate(steps, initial=0.0))
     x = {node: left[layer[node]] + breadth[layer[node]] / 2 for node in spots}
 
-    leaving, entering = _ports(legs, y, height), _ports([(b, a) for a, b in legs], y, height)
+    leaving, entering = _ports(legs, y, heights), _ports([(b, a) for a, b in legs], y, heights)
     after = {a: b for a, b in legs if a < 0}
     routes = {}
     for source, first in (leg for leg in legs if leg[0] >= 0):
@@ -80,16 +85,20 @@ def _layered(
             route += [(left[layer[a]] + breadth[layer[a]], ya), (left[layer[b]], yb)]
         routes[source, path[-1]] = [*route, (x[path[-1]] - widths[path[-1]] / 2, level[-1])]
     centres = {node: (x[node], y[node]) for node in spots if node >= 0}
-    return Layout(centres, routes, left[-2] + breadth[-1], max(y.values()) + height / 2)
+    bottom = max(y[node] + heights[node] / 2 for node in spots)
+    return Layout(centres, routes, left[-2] + breadth[-1], bottom)
 
 
-def _ports(legs: Sequence[Pair], y: Mapping[int, float], height: float) -> dict[Pair, float]:
+def _ports(
+    legs: Sequence[Pair], y: Mapping[int, float], heights: Mapping[int, float]
+) -> dict[Pair, float]:
     """Spread a node's edges along its side, in the order of their far ends."""
     far: dict[int, list[int]] = defaultdict(list)
     for node, other in sorted(legs, key=lambda leg: y[leg[1]]):
         far[node].append(other)
+    pitch = {node: min(10, 0.9 * heights[node] / len(others)) for node, others in far.items()}
     return {
-        (node, other): y[node] + (k - (len(others) - 1) / 2) * min(10, (height - 2) / len(others))
+        (node, other): y[node] + (k - (len(others) - 1) / 2) * pitch[node]
         for node, others in far.items()
         for k, other in enumerate(others)
     }
@@ -97,8 +106,8 @@ def _ports(legs: Sequence[Pair], y: Mapping[int, float], height: float) -> dict[
 
 def _shelved(parts: Sequence[Layout]) -> Layout:
     """Put unconnected parts in rows, like words on a page."""
-    area = sum((part.width + _MARGIN) * (part.height + _MARGIN) for part in parts)
-    page = max(420, sqrt(area), *(part.width for part in parts))
+    area = sum((part.width + _MARGIN) * (part.height + _MARGIN) for part in parts[1:])
+    page = max(420, sqrt(1.6 * area), *(part.width for part in parts))
     centres: dict[int, Point] = {}
     routes: dict[Pair, list[Point]] = {}
     x = y = right = bottom = 0.0

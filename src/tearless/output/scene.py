@@ -1,11 +1,12 @@
 """The layered picture as plain shapes, for Matplotlib or SVG to paint."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from tearless.errors import InputError
-from tearless.graph.record import Record
+from tearless.graph.record import Edge, Record
 from tearless.output import style
 from tearless.output.labels import text_width, wrapped
 from tearless.output.layout import Point, arrange
@@ -80,26 +81,24 @@ def compose(graph: Record, legend: bool = True) -> Scene:
         )
     places = {node: divmod(node, len(graph.columns))[::-1] for node in _nodes(graph)}
     lines = {node: wrapped(graph.label(*place)) for node, place in places.items()}
-    widths = {
-        node: 18 + max(16, *(text_width(line, NAME_SIZE) for line in text))
-        for node, text in lines.items()
-    }
-    height = 13 + LINE_HEIGHT * max(map(len, lines.values()), default=1)
-    layout = arrange(widths, height, [graph.ends(edge) for edge in graph.links])
+    pairs = [graph.ends(edge) for edge in graph.links]
+    outward, inward = Counter(i for i, _ in pairs), Counter(j for _, j in pairs)
+    sizes = {node: _size(lines[node], max(outward[node], inward[node])) for node in places}
+    captions = [_caption(edge) if len(pairs) <= _MAX_WEIGHTS else "" for edge in graph.links]
+    room = max((text_width(caption, NOTE_SIZE) for caption in captions), default=0)
+    layout = arrange(sizes, pairs, (44 + room, 26) if room else (50, 10))
 
-    keys, below = [], _BORDER + layout.height
-    width = max(layout.width, 60)
+    keys: list[Stroke] = []
+    width, below = max(layout.width, 60), _BORDER + layout.height
     if legend and (meanings := style.legend(graph)):
         keys, width, below = _legend(meanings, width, below + 24)
     left = _BORDER + (width - layout.width) / 2
     boxes = [
-        Box(*places[node], left + x, _BORDER + y, widths[node], height, lines[node])
+        Box(*places[node], left + x, _BORDER + y, *sizes[node], lines[node])
         for node, (x, y) in sorted(layout.centres.items())
     ]
-    routes = [
-        [(left + x, _BORDER + y) for x, y in layout.routes[graph.ends(e)]] for e in graph.links
-    ]
-    notes = _weights(graph, routes)
+    routes = [[(left + x, _BORDER + y) for x, y in layout.routes[pair]] for pair in pairs]
+    notes = _notes(captions, routes)
     edges = list(map(_stroke, routes, style.looks(graph), notes))
     return Scene(boxes, edges, keys, width + 2 * _BORDER, below + _BORDER)
 
@@ -114,6 +113,20 @@ def _nodes(graph: Record) -> list[int]:
     return [*range(len(graph.columns)), *sorted(lagged)]
 
 
+def _size(lines: Sequence[str], edges: int) -> Point:
+    """A box grows with its name, and with the edges that meet one of its sides."""
+    width = 16 + max(16, *(text_width(line, NAME_SIZE) for line in lines))
+    return width, max(12 + LINE_HEIGHT * len(lines), min(8 * edges, 64))
+
+
+def _caption(edge: Edge) -> str:
+    """The weight, and the support unless it is full."""
+    parts = [number(edge.weight, 2).replace("-", "−")] * (edge.measure != "mark")
+    if edge.confidence and edge.confidence.support < 0.995:
+        parts.append(f"({edge.confidence.support:.0%})")
+    return " ".join(parts)
+
+
 def _stroke(route: Sequence[Point], look: style.Look, note: Note | None) -> Stroke:
     head: list[Point] = []
     if not look.dashed:
@@ -122,25 +135,23 @@ def _stroke(route: Sequence[Point], look: style.Look, note: Note | None) -> Stro
         route = [(min(u, x - length), v) for u, v in route]
     curve = [route[0]]
     for (x0, y0), (x1, y1) in pairwise(route):
-        if x1 > x0:
+        if x1 > x0 + 0.01:
             curve += [((x0 + x1) / 2, y0), ((x0 + x1) / 2, y1), (x1, y1)]
     return Stroke(curve, head, look, note)
 
 
-def _weights(graph: Record, routes: Sequence[Sequence[Point]]) -> list[Note | None]:
+def _notes(captions: Sequence[str], routes: Sequence[Sequence[Point]]) -> list[Note | None]:
     """Each weight goes where its edge is farthest from other edges and from other weights."""
     notes: list[Note | None] = [None] * len(routes)
-    if len(routes) > _MAX_WEIGHTS:
+    if not any(captions):
         return notes
     traces = [_trace(route) for route in routes]
-    for k, edge in enumerate(graph.links):
-        parts = [number(edge.weight, 2).replace("-", "−")] * (edge.measure != "mark")
-        parts += [f"{edge.confidence.support:.0%}"] if edge.confidence else []
-        if not parts:
+    for k, caption in enumerate(captions):
+        if not caption:
             continue
         others = [(x, y, 0.0) for trace in traces if trace is not traces[k] for _, x, y in trace]
         others += [(note.x, note.y, note.width) for note in notes if note]
-        spots = {Note(x, y, " · ".join(parts)): t for t, x, y in traces[k] if 0.2 < t < 0.8}
+        spots = {Note(x, y, caption): t for t, x, y in traces[k] if 0.2 < t < 0.65}
         notes[k] = min(spots, key=lambda note: _clutter(note, others) + abs(spots[note] - 0.5))
     return notes
 
@@ -156,10 +167,10 @@ def _clutter(note: Note, others: Sequence[tuple[float, float, float]]) -> float:
 
 
 def _trace(route: Sequence[Point]) -> list[tuple[float, float, float]]:
-    """Points (t, x, y) of the curves that cross the gaps."""
+    """Points (t, x, y) along the edge, where t runs from 0 to 1 on each leg."""
     return [
         (t, x0 + (x1 - x0) * t * (1.5 - 1.5 * t + t * t), y0 + (y1 - y0) * t * t * (3 - 2 * t))
-        for (x0, y0), (x1, y1) in zip(route[1::2], route[2::2], strict=False)
+        for (x0, y0), (x1, y1) in pairwise(route[1:-1])
         for t in (step / 12 for step in range(1, 12))
     ]
 

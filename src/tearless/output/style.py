@@ -59,5 +59,5 @@ def legend(graph: Record) -> list[tuple[str, Look]]:
     if any(look.dashed for look in used):
         keys.append(("direction undecided", Look(MUTED, dashed=True)))
     if any(edge.confidence for edge in graph.links):
-        keys += [(f"{share:.0%} support", Look(INK, 2.2, opacity(share))) for share in (0.5, 1.0)]
+        keys += [("50% support", Look(MUTED, 2.2, opacity(0.5))), ("100%", Look(MUTED, 2.2))]
     return keys

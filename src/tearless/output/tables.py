@@ -21,7 +21,8 @@ CONFIDENCE = (
 def edge_table(graph: Record) -> Cells:
     """A row per edge. `signed`, `lag` and the confidence are there only where they apply."""
     edges = graph.links
-    table = _ends(graph, edges) | {
+    table: Cells = {
+        **_ends(graph, edges),
         "weight": [None if edge.measure == "mark" else float(edge.weight) for edge in edges],
         "direction": [edge.direction for edge in edges],
         "reason": [edge.reason for edge in edges],

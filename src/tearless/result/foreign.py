@@ -70,6 +70,9 @@ def _tuples(edges: Any) -> list[tuple[Any, ...]]:
 def _comparable(graph: Any) -> Any:
     if isinstance(graph, str | os.PathLike):
         graph = _matrix(graph) if Path(graph).suffix.lower() == ".npy" else formats.read(graph)
+    elif hasattr(graph, "is_directed") and set(graph) == set(range(len(graph))):
+        numbered = sketched(graph).ordered(range(len(graph))).unchecked()
+        return (numbered.weights != 0) | numbered.undecided
     elif _lists_edges(graph):
         graph = sketched(graph)
     return graph.unchecked() if isinstance(graph, Sketch) else graph

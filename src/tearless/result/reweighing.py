@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tearless.arrays import Bools
 from tearless.continuous.rounding import round_to_dag
-from tearless.data.constraints import Constraints
 from tearless.data.knowledge import Knowledge
 from tearless.data.reading import read_table
 from tearless.data.table import Table, permuted
@@ -15,11 +15,11 @@ from tearless.errors import InputError, unknown
 from tearless.estimation import estimate
 from tearless.estimation.domain import check_values
 from tearless.graph.claims import claimed
-from tearless.graph.editing import with_links
+from tearless.graph.editing import lag_suffixes, with_links
 from tearless.graph.members import R, without_interval
 from tearless.graph.record import Edge, Record
 from tearless.options import Options, ReadOptions
-from tearless.options.declare import declared
+from tearless.options.declare import declared, number
 
 
 def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> R:
@@ -46,14 +46,12 @@ def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> R:
 
 
 def rethreshold(graph: R, threshold: float) -> R:
-    Options.checked({"threshold": threshold if threshold is not None else np.nan})
+    number()("threshold", threshold)
     report = graph.report
     if report.options.get("published") and report.raw_weights is not None and not graph.edits:
         return _cut_raw_weights(graph, threshold)
-    required = _constraints(graph).required
-    kept = [
-        edge for edge in graph.links if edge.strength >= threshold or required[graph.ends(edge)]
-    ]
+    required = _required(graph)
+    kept = [e for e in graph.links if e.strength >= threshold or required[graph.ends(e)]]
     if len(kept) == len(graph.links):
         return graph
     return with_links(graph, kept, f"Dropped the edges of strength under {threshold:g}.")
@@ -90,7 +88,8 @@ def _cut_raw_weights(graph: R, threshold: float) -> R:
     report, d = graph.report, len(graph.columns)
     layers = (report.raw_weights, report.raw_lagged_weights)
     W = np.vstack([layer.reshape(-1, d) for layer in layers if layer is not None])
-    constraints, spreads = _constraints(graph), np.array(report.spreads or [1.0] * len(W))
+    constraints = _knowledge(graph).constraints(graph.names, graph.lags, report.set_aside)
+    spreads = np.array(report.spreads or [1.0] * len(W))
     kept, dropped = round_to_dag(W, threshold, constraints.required, spreads)
     old = {graph.ends(edge): edge._replace(confidence=None) for edge in graph.links}
     links = tuple(
@@ -99,13 +98,19 @@ def _cut_raw_weights(graph: R, threshold: float) -> R:
     )
     report = replace(
         report,
-        options=report.options | {"threshold": threshold},
-        settings=report.settings | {"threshold": threshold},
+        options=report.options | {"threshold": float(threshold)},
+        settings=report.settings | {"threshold": float(threshold)},
         dropped=tuple((graph.label(i), graph.label(j), float(W[i, j])) for i, j in dropped),
     )
     return replace(graph, links=links, equations=None, missed_links=(), report=report)
 
 
-def _constraints(graph: Record) -> Constraints:
-    knowledge = Knowledge.from_dict(graph.report.options.get("knowledge") or {})
-    return knowledge.constraints(graph.names, graph.lags, graph.report.set_aside)
+def _required(graph: Record) -> Bools:
+    """Of the required edges, those that a part of the first graph still has room for."""
+    nodes = {name + suffix for name in graph.names for suffix in lag_suffixes(graph.lags)}
+    inside = Knowledge(required=filter(nodes.issuperset, _knowledge(graph).required))
+    return inside.constraints(graph.names, graph.lags).required
+
+
+def _knowledge(graph: Record) -> Knowledge:
+    return Knowledge.from_dict(graph.report.options.get("knowledge") or {})

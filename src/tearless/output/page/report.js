@@ -35,7 +35,7 @@ function filter() {
     for (const part of [edge.row, ...edge.shapes]) part.classList.toggle("cut", !kept.has(edge));
   }
   const level = measure === "support" ? `${one("#cut").value}%` : Number(least.toPrecision(2));
-  one("#shown").value = `${level}: ${kept.size} of ${edges.length} edges`;
+  one("#shown").value = `${kept.size} of ${edges.length} edges${share ? ` have ${level} or more` : ""}`;
   return [...kept];
 }
 
@@ -115,15 +115,7 @@ function select(node, reveal = false) {
   one("#node").value = node;
   if (one("#node").selectedIndex < 0) one("#node").value = "";
   update();
-  if (reveal && boxes.has(node)) {
-    if (scale < READABLE) zoom(READABLE);
-    const box = boxes.get(node).getBoundingClientRect();
-    const view = frame.getBoundingClientRect();
-    frame.scrollBy(
-      box.x + box.width / 2 - view.x - view.width / 2,
-      box.y + box.height / 2 - view.y - view.height / 2,
-    );
-  }
+  if (reveal && boxes.has(node)) bringIntoView(all(".node:not(.dim, .indirect)"));
 }
 
 one("#controls").addEventListener("submit", (event) => event.preventDefault());
@@ -142,7 +134,7 @@ for (const { row, source, target } of edges) {
 
 // Zooming and dragging
 
-const READABLE = 0.7;
+const READABLE = 0.6;
 const naturalWidth = Number(picture.getAttribute("width"));
 let scale = 1;
 
@@ -155,11 +147,24 @@ function zoom(to) {
   frame.scrollTo(x * frame.scrollWidth - frame.clientWidth / 2, y * frame.scrollHeight - frame.clientHeight / 2);
 }
 
-/** The scale at which all of the picture shows. */
-function fitting() {
-  const { width, height } = picture.getBoundingClientRect();
+function bounds(shapes) {
+  const rectangles = shapes.map((shape) => shape.getBoundingClientRect());
+  const [left, top] = ["left", "top"].map((side) => Math.min(...rectangles.map((r) => r[side])));
+  const [right, bottom] = ["right", "bottom"].map((side) => Math.max(...rectangles.map((r) => r[side])));
+  return { x: (left + right) / 2, y: (top + bottom) / 2, width: right - left, height: bottom - top };
+}
+
+/** The scale at which all of these shapes show. */
+function fitting(shapes = [picture]) {
+  const { width, height } = bounds(shapes);
   const room = parseFloat(getComputedStyle(frame).maxHeight);
   return Math.min(1.3, scale * Math.min(frame.offsetWidth / width, room / height) * 0.99);
+}
+
+function bringIntoView(shapes) {
+  zoom(Math.min(Math.max(fitting(), 0.9), fitting(shapes) * 0.93));
+  const [wanted, view] = [bounds(shapes), bounds([frame])];
+  frame.scrollBy(wanted.x - view.x, wanted.y - view.y);
 }
 
 one("#larger").addEventListener("click", () => zoom(scale * 1.3));
@@ -200,5 +205,5 @@ function sortBy(heading) {
 
 for (const heading of all("th")) heading.addEventListener("click", () => sortBy(heading));
 
-addEventListener("load", () => zoom(Math.max(fitting(), boxes.size ? 0.6 : 0)));
+addEventListener("load", () => zoom(Math.max(fitting(), boxes.size ? READABLE : 0)));
 update();

@@ -17,8 +17,8 @@ REASONS: dict[Reason | None, str] = {
 
 # For a column of the edge table: its title, and what it means.
 HEADINGS = {
-    "source": ("cause", "The cause, unless the direction is undecided"),
-    "target": ("effect", "The effect, unless the direction is undecided"),
+    "source": ("source", "The cause, unless the direction is undecided"),
+    "target": ("target", "The effect, unless the direction is undecided"),
     "weight": ("weight", "Change in the effect for one more unit of the cause"),
     "reason": ("why", "What tells the direction"),
     "standardized": ("standardised", "The weight in standard deviations, free of units"),
@@ -28,8 +28,8 @@ HEADINGS = {
     "support_forward": ("→", "Share of resamples with this direction"),
     "support_backward": ("←", "Share of resamples with the opposite direction"),
     "support_undecided": ("—", "Share of resamples that leave the direction undecided"),
-    "weight_low": ("95% from", "Lower end of the interval for the weight"),
-    "weight_high": ("to", "Upper end of the interval for the weight"),
+    "weight_low": ("95% low", "Lower end of the interval for the weight"),
+    "weight_high": ("95% high", "Upper end of the interval for the weight"),
 }
 
 WEAK = "Weak links", "Unlikely to be chance, but too weak for the graph."

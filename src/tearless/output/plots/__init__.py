@@ -1,8 +1,8 @@
-"""The pictures that Matplotlib paints. Each asks for axes of the size, in inches, that suits it."""
+"""The pictures that Matplotlib paints."""
 
 import io
 from collections.abc import Callable
-from math import sqrt
+from typing import Any
 
 from matplotlib import rc_context, rcParams
 from matplotlib.axes import Axes
@@ -10,41 +10,34 @@ from matplotlib.figure import Figure
 
 from tearless.graph.record import Record
 from tearless.output.plots import convergence, heatmap, layered
+from tearless.output.plots.canvas import Canvas
 
-_PAINTERS: dict[str, Callable[[Record, Callable[[float, float], Axes]], Axes]] = {
+_PAINTERS: dict[str, Callable[[Record, Canvas], Axes]] = {
     "graph": layered.paint,
     "heatmap": heatmap.paint,
     "convergence": convergence.paint,
 }
-_FILE_DPI, _MAX_PIXELS, _MAX_SIDE = 200, 9e6, 30_000
-# Names stay text in an SVG file, and the same graph gives the same bytes.
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "tearless"}
+_FILE_DPI = 200
+# Names stay text in an SVG file, and one graph gives the same bytes. Hinting is slow.
+_FILE_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "0", "text.hinting": "no_hinting"}
+_FILE_OPTIONS: dict[str, Any] = {
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 2}},
+}
 
 
 def plot(graph: Record, kind: str, ax: Axes | None) -> Axes:
     """Paint on `ax`, or else on a new figure of pyplot's."""
     from matplotlib import pyplot
 
-    def make_axes(width: float, height: float) -> Axes:
-        return ax or _axes(pyplot.figure, width, height, rcParams["figure.dpi"])
-
-    return _PAINTERS[kind](graph, make_axes)
+    return _PAINTERS[kind](graph, Canvas(pyplot.figure, rcParams["figure.dpi"], ax))
 
 
 def rendered(graph: Record, kind: str, format: str) -> bytes:
     """The content of a file. pyplot never hears of the figure."""
-    ax = _PAINTERS[kind](graph, lambda width, height: _axes(Figure, width, height, _FILE_DPI))
+    ax = _PAINTERS[kind](graph, Canvas(Figure, _FILE_DPI))
     assert isinstance(ax.figure, Figure)
     file = io.BytesIO()
-    if format == "svg":
-        with rc_context(_SVG):
-            ax.figure.savefig(file, format="svg", metadata={"Date": None})
-    else:
-        ax.figure.savefig(file, format="png", dpi="figure", pil_kwargs={"compress_level": 2})
+    with rc_context(_FILE_STYLE):
+        ax.figure.savefig(file, format=format, dpi="figure", **_FILE_OPTIONS[format])
     return file.getvalue()
-
-
-def _axes(new_figure: Callable[..., Figure], width: float, height: float, dpi: float) -> Axes:
-    dpi = min(dpi, sqrt(_MAX_PIXELS / (width * height)), _MAX_SIDE / max(width, height))
-    figure = new_figure(figsize=(width, height), dpi=dpi, layout="constrained", facecolor="white")
-    return figure.add_subplot()

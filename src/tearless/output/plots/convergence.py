@@ -1,20 +1,19 @@
 """How the outer iterations drove h to zero, and what that cost in score."""
 
-from collections.abc import Callable
-
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tearless.errors import InputError
 from tearless.graph.record import Record
 from tearless.output import style
+from tearless.output.plots.canvas import Canvas, Margins
 
 
-def paint(graph: Record, make_axes: Callable[[float, float], Axes]) -> Axes:
+def paint(graph: Record, canvas: Canvas) -> Axes:
     report = graph.report
     if not report.steps:
         raise InputError("No outer iteration made this graph, so there is no convergence to plot.")
-    ax = make_axes(6.4, 3.8)
+    ax, _ = canvas.axes(340, 190, Margins(62, 70, 70, 30))
     steps = range(1, len(report.steps) + 1)
     tolerance = report.settings.get("h_tol")
     # A logarithmic axis has no place for 0, which is an exact DAG.

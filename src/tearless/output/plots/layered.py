@@ -1,6 +1,5 @@
 """The layered drawing."""
 
-from collections.abc import Callable
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -11,32 +10,22 @@ from matplotlib.path import Path
 
 from tearless.graph.record import Record
 from tearless.output import style
+from tearless.output.plots.canvas import PLAIN, Canvas, Margins
 from tearless.output.scene import CORNER, DASHES, NAME_SIZE, NOTE_SIZE, compose
 
-_POINTS_PER_INCH = 72
 
-
-def paint(graph: Record, make_axes: Callable[[float, float], Axes]) -> Axes:
+def paint(graph: Record, canvas: Canvas) -> Axes:
     scene = compose(graph)
-    inches = scene.width / _POINTS_PER_INCH, scene.height / _POINTS_PER_INCH
-    ax = make_axes(*inches)
+    ax, scale = canvas.axes(scene.width, scene.height, Margins())
     ax.set(xlim=(0, scene.width), ylim=(scene.height, 0), aspect="equal")
     ax.set_axis_off()
-    figure = ax.figure.figure
-    if tuple(figure.get_size_inches()) == inches:  # The figure is ours: fill it, and skip a pass.
-        figure.set_layout_engine(None)
-        ax.set_position((0, 0, 1, 1))
-    # Text and lines are sized in points, so they must shrink with the axes that they were given.
-    ax.apply_aspect()
-    scale = ax.bbox.width / figure.dpi / inches[0]
 
     def add_paths(paths: list[Path], zorder: int, **looks: Any) -> None:
         shapes = PathCollection(paths, zorder=zorder, transform=ax.transData, **looks)
         ax.add_collection(shapes, autolim=False)
 
     def add_text(x: float, y: float, text: str, size: float, colour: str) -> None:
-        plain: dict[str, Any] = {"parse_math": False, "usetex": False, "in_layout": False}
-        ax.text(x, y, text, size=size * scale, color=colour, ha="center", zorder=5, **plain)
+        ax.text(x, y, text, size=size * scale, color=colour, ha="center", zorder=5, **PLAIN)
 
     if strokes := scene.edges + scene.legend:
         looks = [stroke.look for stroke in strokes]

@@ -1,0 +1,155 @@
+import itertools
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import matplotlib.image
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.colors import to_hex
+from scipy.optimize import isotonic_regression
+
+import tearless
+from tearless import Graph, InputError
+from tearless.output import labels, scene, spacing, style
+
+
+@pytest.fixture(autouse=True)
+def _headless():
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+def simulated(d, **options):
+    graph = Graph.of(tearless.simulate(d=d, n=10, **options).truth)
+    names = {name: "Monthly reading " * (j % 6) + name for j, name in enumerate(graph.names)}
+    return graph.rename(names)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"d": 5}, {"d": 30, "degree": 4}, {"d": 40, "degree": 0.4}, {"d": 12, "lags": 2}, {"d": 200}],
+)
+def test_boxes_stand_apart_and_edges_run_between_them(options):
+    graph = simulated(**options)
+    drawing = scene.compose(graph)
+    x, y, width, height = np.array([box[2:6] for box in drawing.boxes]).T
+    apart = (abs(x - x[:, None]) > (width + width[:, None]) / 2) | (
+        abs(y - y[:, None]) > (height + height[:, None]) / 2
+    )
+    assert (apart | np.eye(len(x), dtype=bool)).all()
+    assert min(*(x - width / 2), *(y - height / 2)) > 0
+    assert max(x + width / 2) < drawing.width
+    assert max(y + height / 2) < drawing.height
+    boxes = {(box.column, box.lag): box for box in drawing.boxes}
+    for edge, stroke in zip(graph.links, drawing.edges, strict=True):
+        source, target = boxes[edge.source, edge.lag], boxes[edge.target, 0]
+        assert stroke.curve[0][0] == pytest.approx(source.x + source.width / 2)
+        assert stroke.head[0][0] == pytest.approx(target.x - target.width / 2)
+        assert abs(stroke.head[0][1] - target.y) < target.height / 2
+        for (u0, v0), (u1, v1) in itertools.pairwise(stroke.curve[::3]):
+            u, v = (u0 + u1) / 2, (v0 + v1) / 2
+            assert u0 < u1
+            assert not ((abs(u - x) < width / 2) & (abs(v - y) < height / 2)).any()
+
+
+def test_pooling_agrees_with_scipy():
+    values, weights = np.random.default_rng(0).uniform(0.1, 1, size=(2, 50))
+    pooled = spacing._rising(list(zip(values, weights, strict=True)))
+    np.testing.assert_allclose(pooled, isotonic_regression(values, weights=weights).x)
+
+
+def test_sign_strength_support_and_doubt_are_drawn(full):
+    category, lowers, undecided, lagged, _ = scene.compose(full).edges
+    colours = [stroke.look.colour for stroke in (category, lowers, lagged)]
+    assert colours == [style.UNSIGNED, style.NEGATIVE, style.POSITIVE]
+    assert lowers.look.width > lagged.look.width
+    assert category.look.opacity > lagged.look.opacity > undecided.look.opacity
+    assert (undecided.look.dashed, undecided.head, undecided.note.text) == (True, [], "2 (60%)")
+    curves, heads = full.plot().collections[:2]
+    assert [to_hex(colour) for colour in curves.get_edgecolors()[:2]] == colours[:2]
+    assert len(heads.get_paths()) < len(curves.get_paths())
+
+
+@pytest.mark.parametrize("kind", ["graph", "heatmap"])
+def test_names_are_drawn_as_text_that_fits(awkward_names, kind):
+    names = [*awkward_names, "WWW MMM " * 30]
+    ax = Graph.from_edges([(names[0], name) for name in names[1:]]).plot(kind)
+    ax.figure.canvas.draw()
+    assert {"$a^{b$ $css", "two\\nlines"} <= {text.get_text() for text in ax.texts}
+    for text in ax.texts:
+        assert all(ax.figure.bbox.contains(*point) for point in text.get_window_extent().corners())
+
+
+def test_long_names_keep_both_ends():
+    for name in ["start " + "middle " * 40 + "end", "start" + "x" * 300 + "end"]:
+        lines = labels.wrapped(name)
+        assert len(lines) <= 3
+        assert (lines[0][:5], lines[-1][-3:]) == ("start", "end")
+
+
+def test_the_heat_map_has_causes_in_rows():
+    ax = Graph.from_edges([("cause", "effect", -2.0)], names=["effect", "cause"]).plot("heatmap")
+    rows = {t.get_text(): t.get_position()[1] for t in ax.texts if not t.get_rotation()}
+    columns = {t.get_text(): t.get_position()[0] for t in ax.texts if t.get_rotation()}
+    (cell,) = ax.collections[0].get_paths()
+    assert tuple(cell.vertices[:4].mean(axis=0)) == (columns["effect"], rows["cause"])
+    assert to_hex(ax.collections[0].get_facecolors()[0]) == style.NEGATIVE
+    assert (ax.get_ylabel(), ax.get_xlabel()) == ("cause", "effect")
+
+
+def test_convergence_plots_the_steps(full):
+    left, right = full.plot("convergence").figure.axes
+    assert list(left.lines[0].get_ydata()) == [0.5, 1e-9]
+    assert list(right.lines[0].get_ydata()) == [2.0, 2.5]
+    with pytest.raises(InputError, match="no convergence"):
+        Graph.from_edges([("a", "b")]).plot("convergence")
+
+
+def test_a_large_graph_becomes_a_heat_map():
+    graph = simulated(scene.MAX_NODES + 1)
+    assert graph.plot().get_ylabel() == "cause"
+    assert "data:image/png" in graph._repr_html_()
+    with pytest.raises(InputError, match="around"):
+        graph.plot("graph")
+
+
+def test_the_users_axes_are_used_and_the_text_shrinks_to_fit(full):
+    figure, (left, right) = pyplot.subplots(1, 2, figsize=(5, 2))
+    assert full.plot(ax=left) is left
+    assert max(text.get_size() for text in left.texts) < 5
+    assert (pyplot.get_fignums(), len(right.texts)) == ([figure.number], 0)
+
+
+@pytest.mark.parametrize("kind", ["graph", "heatmap", "convergence"])
+def test_files_are_repeatable_and_leave_no_state(full, tmp_path, kind):
+    settings = dict(pyplot.rcParams)
+    for name in ("a.svg", "b.svg", "a.png"):
+        full.save(tmp_path / name, kind)
+    assert (tmp_path / "a.svg").read_bytes() == (tmp_path / "b.svg").read_bytes()
+    words = "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+    assert ("outer iteration" if kind == "convergence" else "pressure[t-2]") in words
+    assert matplotlib.image.imread(tmp_path / "a.png")[..., :3].std() > 0.02
+    assert (pyplot.get_fignums(), dict(pyplot.rcParams)) == ([], settings)
+
+
+def test_a_notebook_shows_names_as_text(awkward_names):
+    names = [*awkward_names, "bell\a"]
+    page = ElementTree.fromstring(Graph.from_edges([], names=names)._repr_html_())
+    titles = [title.text for title in page.findall(".//{*}title")]
+    assert titles == [labels.printable(name) for name in names]
+
+
+def test_pictures_need_no_other_program_and_the_report_no_matplotlib(first_format, tmp_path):
+    script = f"""
+import sys, tearless
+graph = tearless.load({str(first_format)!r})
+graph.save("g.html"), graph.save("g.svg"), graph.save("g.csv")
+assert not {{"matplotlib", "pandas", "networkx"}} & sys.modules.keys()
+graph.save("g.png")
+"""
+    command = [sys.executable, "-c", "import os; os.environ['PATH'] = ''" + script]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert (tmp_path / "g.png").exists()

@@ -11,7 +11,7 @@ from itertools import islice
 from math import inf
 from multiprocessing import resource_tracker
 from queue import Empty, SimpleQueue
-from threading import Lock, Semaphore
+from threading import Lock
 from time import monotonic
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -82,11 +82,14 @@ class Cores(Generic[T]):
     def __init__(self, job: Job[T], count: int, n_jobs: int | None, nbytes: int) -> None:
         self.job, self.count, self.done, self.start = job, count, 0, monotonic()
         self.size = min(n_jobs or cpu_count(), count)
-        self.idle_processes = Semaphore(self.size - 1 if nbytes < _WORTH_SENDING else 0)
+        self.to_move = self.size - 1 if nbytes < _WORTH_SENDING else 0
+        # A job takes a slot while it runs. The slot says whether it is in a process.
+        self.slots: SimpleQueue[bool] = SimpleQueue()
+        for _ in range(self.size):
+            self.slots.put(False)
         self.processes: Any = None
-        self.failed, self.lock = False, Lock()
-        self.monitor = Monitor()
-        self.threads = ThreadPoolExecutor(self.size)
+        self.failed, self.lock, self.monitor = False, Lock(), Monitor()
+        self.threads = ThreadPoolExecutor(self.size + self.to_move)
         self.blas = threadpool_limits(1)
 
     def submit(self, k: int) -> Any:
@@ -102,21 +105,31 @@ class Cores(Generic[T]):
         self.blas.restore_original_limits()
 
     def _work(self, k: int) -> T:
+        in_process = self.slots.get() or self._moves()
         try:
-            if self._is_long() and self.idle_processes.acquire(blocking=False):
+            if in_process and not self.failed:
                 try:
                     return self._send(k)
                 except Exception:  # Run it here, where a fault of the job's own shows again.
                     self.failed = True
+            if self.monitor.expired():
+                raise CancelledError
             return self.job(k, self.monitor)
         finally:
             self.done += 1
+            self.slots.put(in_process)
 
-    def _is_long(self) -> bool:
-        if self.processes or self.done < self.size:
-            return bool(self.processes)
-        left = (monotonic() - self.start) * (self.count / self.done - 1)
-        return left > _WORTH_PROCESSES
+    def _moves(self) -> bool:
+        """Whether the caller's slot now moves to a process."""
+        with self.lock:
+            if not self.to_move or self.done < self.size:
+                return False
+            if (monotonic() - self.start) * (self.count / self.done - 1) < _WORTH_PROCESSES:
+                return False
+            self.to_move -= 1
+        if self.count > 20 * self.size:
+            self.slots.put(True)  # With a second job queued, it never waits for this process.
+        return True
 
     def _send(self, k: int) -> T:
         with self.lock:
@@ -126,7 +139,6 @@ class Cores(Generic[T]):
             _shield_children_from_ctrl_c()
             future = self.processes.submit(_unwatched, self.job, k)
         result: T = future.result()
-        self.idle_processes.release()
         return result
 
 

@@ -40,6 +40,8 @@ $(VENV)/has-product: pyproject.toml | $(VENV)/pyvenv.cfg
 $(VENV)/has-tools: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet $(TORCH)
 	$(BIN)/python -m pip install --quiet --editable ".[test,torch,dask]"
+# DoWhy's own requirements would hold SciPy back in every test. What it imports is in the extra.
+	$(BIN)/python -m pip install --quiet --no-deps --ignore-requires-python dowhy==0.14
 	touch $@
 
 $(PEERS)/has-peers: pyproject.toml benchmarks/requirements.txt | $(PEERS)/pyvenv.cfg

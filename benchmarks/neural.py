@@ -9,7 +9,6 @@ import os
 from harness import main, seeds, timed
 
 os.environ["TQDM_DISABLE"] = "1"
-logging.disable(logging.INFO)
 
 import numpy as np
 import torch
@@ -138,4 +137,5 @@ def defaults(arguments):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.INFO)
     main(notears_mlp_10, notears_mlp_20, dagma_mlp, dag_gnn, standardised, defaults)

@@ -111,6 +111,11 @@ def test_lags(method):
     assert [(e.source, e.target, e.lag) for e in learn(X, method, lags=1).links] == [(0, 1, 1)]
 
 
+def test_a_constant_column_is_no_intercept():
+    graph = learn(curves(100).assign(d=1.0) + 3, "dag-gnn", published=True)
+    assert not graph.report.raw_weights[3].any()
+
+
 def test_a_threshold_cuts_the_default_too():
     graph = learn(curves())
     cut = learn(curves(), threshold=graph.weights.max())
@@ -149,7 +154,7 @@ def test_a_spent_time_limit_still_gives_a_graph(method, published):
         (curves(), {"method": "dag-gnn", "hidden_units": 10**9}, "hidden_units"),
         (curves(), {"method": "dag-gnn", "lambda2": 0.1}, "lambda2"),
         (curves(), {"solver": "pqn"}, "solver"),
-        (curves() * 1e20, {"published": True}, "values up to"),
+        (curves() * 1e20, {"published": True}, "largest value"),
         (np.random.default_rng(0).normal(size=(20, 501)), {}, "at most 500 columns"),
     ],
 )

@@ -10,6 +10,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.continuous.rounding import round_to_dag
+from tearless.data.constraints import Constraints
 from tearless.data.table import filled
 from tearless.discrete.score import MIN_CORRELATION
 from tearless.errors import InputError
@@ -58,7 +59,9 @@ def method(train: Callable[[Task, Setup], Fit], options: set[str]) -> Method:
         # The refinement does more for the graph than the model, so half of the time is its own.
         monitor = task.monitor if given.published else task.monitor.first_half()
         with session(given.n_jobs), np.errstate(over="ignore", invalid="ignore"):
-            trained = train(replace(task, monitor=monitor), setup)
+            trained = train(
+                replace(task, monitor=monitor, constraints=_varying(task, setup)), setup
+            )
         if given.published:
             return trained
         weights, curved = _refined(task, setup, trained.weights)
@@ -77,9 +80,10 @@ def _rows(task: Task, rng: np.random.Generator) -> tuple[Floats, Bools]:
             f"method={name!r} takes at most {MAX_COLUMNS} columns, counting each level of a "
             f"category and each lag, not {rows.shape[1]}. Try method='notears-sobolev'."
         )
-    if (size := abs(rows).max()) > MAX_SIZE:
+    if not 1 / MAX_SIZE <= (size := abs(rows).max()) <= MAX_SIZE:
         raise InputError(
-            f"method={name!r} takes values up to {MAX_SIZE:g}, not {size:g}. "
+            f"method={name!r} needs a largest value from {1 / MAX_SIZE:g} to {MAX_SIZE:g}, "
+            f"not {size:g}. "
             "Rescale the table, or leave out published=True and noise='equal'."
         )
     if task.options.published:
@@ -91,6 +95,13 @@ def _rows(task: Task, rng: np.random.Generator) -> tuple[Floats, Bools]:
     # then drops the last digits, which are all that units leave behind.
     rows = rows * np.where((rows * rows * rows).sum(0) < 0, -1, 1)
     return rows.astype(np.float32).astype(np.float64), seen
+
+
+def _varying(task: Task, setup: Setup) -> Constraints:
+    """The constraints, less the edges of constant columns, which would serve as intercepts."""
+    layout, (allowed, required) = task.table.moments, task.constraints
+    varies = np.bincount(layout.owner, np.ptp(setup.rows, axis=0)) > 0
+    return Constraints(allowed & np.outer(varies, varies[: layout.d]) | required, required)
 
 
 def _levels(task: Task, setup: Setup) -> dict[int, Ints]:

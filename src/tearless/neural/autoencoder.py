@@ -39,8 +39,8 @@ class Autoencoder:
         self.per_node, self.q = per_node, len(layout.targets)
         self.cells: Ints = (layout.owner[:, None] * layout.d + layout.owner[layout.targets]).ravel()
         self.X = torch.tensor(rows, dtype=torch.float32, device=device)
-        self.size = float(self.X.double().square().mean(0).sum()) + 1
-        spread = (self.size / rows.shape[1]) ** 0.5
+        spread = float(np.square(rows).mean()) ** 0.5
+        self.stiffness = rows.shape[1] * spread**2 + 1  # about the curvature in a network weight
         f, g = _identity(spread, units, rng), _identity(spread, units, rng)
         self.gain = 1.0
         self._settle(np.concatenate([f, g, [0]]))
@@ -60,7 +60,7 @@ class Autoencoder:
         """Improve the networks for this A."""
         self.gain *= SHRINK
         A = self._tensor(theta).view(-1, self.q)
-        stiffness, none = np.full_like(self.networks, self.size), np.zeros_like(self.networks)
+        stiffness, none = np.full_like(self.networks, self.stiffness), np.zeros_like(self.networks)
 
         def smooth(networks: Floats) -> Local:
             leaf = self._tensor(networks).requires_grad_()
@@ -108,7 +108,7 @@ def relu_network(parameters: Tensor, x: Tensor) -> Tensor:
     first = (lines * falls).sum(1, keepdim=True)
     slope, intercept = torch.cat([first, torch.where(falls, -lines, lines)], 1).cumsum(1)
     piece = torch.bucketize(x.detach().contiguous(), kinks).ravel()
-    line = slope.index_select(0, piece) * x.ravel() + intercept.index_select(0, piece)
+    line: Tensor = slope.index_select(0, piece) * x.ravel() + intercept.index_select(0, piece)
     return line.view_as(x) + parameters[-1]
 
 

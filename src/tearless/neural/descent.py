@@ -32,7 +32,7 @@ def descend(
 ) -> Floats:
     """Minimise smooth(x) + l1·|x| until a few steps together gain less than `tolerance`."""
     here = smooth(x)
-    values = [here.value + l1 @ abs(x)]
+    values = [here.value + float(l1 @ abs(x))]
     S, Y = np.zeros((2, MEMORY, len(x)))
     for step in range(steps):
         # A zero that its gradient cannot lift is dead for now, and costs the step nothing.
@@ -50,7 +50,7 @@ def descend(
             trial = x.copy()
             trial[free] = moved
             there = smooth(trial)
-            value = there.value + price @ abs(moved)
+            value = there.value + float(price @ abs(moved))
             if value < values[-1] + 1e-4 * min(g @ (moved - w), 0):
                 break
         else:
@@ -80,5 +80,5 @@ def _direction(g: Floats, curvature: Floats, u: Floats, S: Floats, Y: Floats) ->
     R = S @ Y.T  # only its upper triangle is read
     a = dtrtrs(R, S @ g)[0]
     r = precondition(g - a @ Y) * (sy[-1] / (Y[-1] @ precondition(Y[-1])))
-    b: Floats = dtrtrs(R, sy * a - Y @ r, trans=1)[0]
-    return -r - b @ S
+    direction: Floats = -r - dtrtrs(R, sy * a - Y @ r, trans=1)[0] @ S
+    return direction

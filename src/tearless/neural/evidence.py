@@ -14,7 +14,11 @@ from tearless.neural.targets import FLOOR, Misfit, Singles, Target
 
 UNITS = 8
 MAX_WEIGHTS = 160  # in the first layer: many inputs, as from a category, get fewer units
-MAX_PRODUCTS = 8
+MAX_PRODUCTS = 8  # how many inputs a candidate is tried in interaction with
+PATIENCE, PROGRESS = 4, 0.8  # A fit ends once so many steps gain less than so much.
+
+_RATES = np.array([[1], [1.5], [2.5], [3]], np.float32)
+_PHASES = np.array([[np.pi / 2], [0], [np.pi / 2], [0]], np.float32)
 
 
 class Regression(NamedTuple):
@@ -76,9 +80,8 @@ def regress(U: Singles, target: Target, start: Regression, steps: int) -> Regres
     damping, determined, diagonal = 3.0, 0.0, np.diag_indices(len(theta))
     history: list[float] = []
     for step in range(steps):
-        np.multiply(
-            ((1 - H * H) * theta[m * k : -k, None])[:, None], U, J[: m * k].reshape(m, k, n)
-        )
+        slopes = (1 - H * H) * theta[m * k : -k, None]
+        np.multiply(slopes[:, None], U, out=J[: m * k].reshape(m, k, n))
         J[m * k : -k], J[-k:] = H, U
         if misfit.slope is not None:
             J *= misfit.slope
@@ -93,7 +96,7 @@ def regress(U: Singles, target: Target, start: Regression, steps: int) -> Regres
         if not history or cost < history[-1]:
             best, its_root = unpacked(theta)._replace(cost=cost, variance=1 / beta), root
         history.append(best.cost)
-        if step >= 4 and history[-5] - history[-1] < 0.8:
+        if step >= PATIENCE and history[-1 - PATIENCE] - history[-1] < PROGRESS:
             break
 
         descent = beta * (J @ misfit.r) - alpha * theta
@@ -140,9 +143,6 @@ def promise(fit: Regression, U: Singles, target: Target, X: Singles) -> Floats:
     inside = F @ Q
     gram = (F @ F.mT - inside @ inside.mT).astype(np.float64) + 1e-3 * len(r) * np.eye(F.shape[1])
     z = np.linalg.solve(np.linalg.cholesky(gram), (F @ r)[..., None])[..., 0]
+    # The best of the nested tests, each charged a little more than its features gain by chance.
     gains: Floats = (np.square(z) / fit.variance - 1.5).cumsum(1).max(1) / 2
     return gains
-
-
-_RATES = np.array([[1], [1.5], [2.5], [3]], np.float32)
-_PHASES = np.array([[1], [0], [1], [0]], np.float32) * np.float32(np.pi / 2)

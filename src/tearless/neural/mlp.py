@@ -118,7 +118,7 @@ class Networks:
         gram += (self.loss.lambda2 / precision + 1e-6)[:, None, None] * np.eye(self.shape[1])
         mean = self.mean[self.targets]
         moment = _array(self.Y @ H.mT)[:, 0] / n + pull * mean[:, None]
-        v = np.linalg.solve(gram, moment[..., None])[..., 0]
+        v = np.linalg.solve(gram, moment[..., None])[..., 0].astype(np.float64)
         return v, mean - (v * level).sum(1), kappa, level
 
     def _tensor(self, array: Floats) -> torch.Tensor:

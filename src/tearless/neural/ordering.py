@@ -77,20 +77,14 @@ def _slide(families: Families, state: State, node: int, way: int) -> Iterator[St
             return
         order, graph, place = [*order[:left], b, a, *order[left + 2 :]], list(graph), place + way
         cost -= graph[a].cost + graph[b].cost
-        cause, effect = graph[a], graph[b]
-        if a in effect.parents:
-            orphan = families.of(b, effect.parents - {a})
+        options = [families.add(graph[a], b)]
+        if a in graph[b].parents:
+            options.append(families.inherit(graph[a], graph[b]))
+            orphan = families.of(b, graph[b].parents - {a})
             graph[b] = families.select(orphan, _candidates(families, order[:left]))
-        options = [families.add(cause, b)]
-        if a in effect.parents:  # b may tell of a only together with its other parents.
-            inherited = {i for i in effect.parents | {b} if families.constraints.allowed[i, a]}
-            options.append(families.of(a, cause.parents | inherited))
         for option in filter(None, options):
-            if option.cost < graph[a].cost + families.price * (
-                len(option.parents - cause.parents) - 1
-            ):
-                found = families.select(option, _candidates(families, order[: left + 1]))
-                graph[a] = min(graph[a], found, key=lambda family: family.cost)
+            found = families.select(option, _candidates(families, order[: left + 1]))
+            graph[a] = min(graph[a], found, key=lambda family: family.cost)
         cost += graph[a].cost + graph[b].cost
         yield State(cost, order, graph)
 

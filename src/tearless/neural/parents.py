@@ -82,6 +82,16 @@ class Families:
         larger = self.of(family.node, family.parents | {parent})
         return larger if larger.cost < family.cost else None
 
+    def inherit(self, family: Family, child: Family) -> Family | None:
+        """The family with its child and the child's other parents as parents, if they fit better.
+
+        That is an edge reversed. In an interaction, none of them would help alone.
+        """
+        allowed = self.constraints.allowed[:, family.node]
+        new = {i for i in child.parents | {child.node} if allowed[i]} - family.parents
+        larger = self.of(family.node, family.parents | new)
+        return larger if larger.cost < family.cost + self.price * (len(new) - 1) else None
+
     def _grow(self, family: Family, candidates: Bools) -> Family | None:
         for i in np.argsort(-self._promise(family) * candidates, kind="stable")[:TRIES].tolist():
             if candidates[i] and (larger := self.add(family, i)):
@@ -95,9 +105,9 @@ class Families:
                 promise(fit, U, t, self.X).clip(0)
                 for fit, t in zip(family.fits, targets, strict=True)
             )
-            family.promise = np.bincount(self.layout.owner, gains)
-            family.promise *= self.constraints.allowed[:, family.node]
-            family.promise[list(family.parents)] = 0
+            possible = self.constraints.allowed[:, family.node].astype(float)
+            possible[list(family.parents)] = 0
+            family.promise = possible * np.bincount(self.layout.owner, gains)
         return family.promise
 
     def _shrink(self, family: Family) -> Family | None:

@@ -37,23 +37,23 @@ class Number(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """Whether a row is at one level, among the rows that `count`: those at no commoner level."""
+    """Whether a row is at one level, `among` the rows that are at no commoner level."""
 
     y: Singles
-    count: Singles
+    among: Singles
     variance: float = 1.0
 
     def misfit(self, f: Singles) -> Misfit:
         z = LOGIT * f
         p = expit(z)
         spread = np.sqrt(p * (1 - p) + 1e-6)
-        deviance = 2 * float(self.count @ np.logaddexp(0, z * (1 - 2 * self.y)))
-        return Misfit(deviance, self.count * (self.y - p) / spread, self.count * LOGIT * spread)
+        deviance = 2 * float(self.among @ np.logaddexp(0, z * (1 - 2 * self.y)))
+        return Misfit(deviance, self.among * (self.y - p) / spread, self.among * LOGIT * spread)
 
     def rate(self, f: Singles) -> Floats | float:
         """The derivative of the standardised indicator's mean in f."""
         p = expit(LOGIT * f.astype(np.float64))
-        return self.count * LOGIT * p * (1 - p) / float(self.y.std())
+        return self.among * LOGIT * p * (1 - p) / float(self.y.std())
 
 
 Target: TypeAlias = Number | Choice

@@ -18,7 +18,7 @@ from tearless.neural.descent import Local, descend
 
 
 class Model(Protocol):
-    """The first entries of θ are weights on edges: entry k lies on the flat m x d cell `cells[k]`."""
+    """θ begins with the weights on edges: entry k lies on the flat m x d cell `cells[k]`."""
 
     cells: Ints
 
@@ -76,7 +76,8 @@ class Problem:
             tolerance,
             self.monitor,
         )
-        return Point(theta, self.model(theta)[0] + l1 @ abs(theta), self._cycles(theta)[0])
+        F = self.model(theta)[0] + float(l1 @ abs(theta))
+        return Point(theta, F, self._cycles(theta)[0])
 
     def smooth(self, theta: Floats, rho: float, alpha: float) -> Local:
         h, E = self._cycles(theta)

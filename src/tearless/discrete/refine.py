@@ -68,7 +68,10 @@ def _search(
             yield backward
         while goes_on():
             done += 1
-            yield starts.shuffled(best, rng)
+            # Pruning all the candidates finds parents that help only together, but costs more.
+            prune = done % 2 == 0 and len(score.moments.C) <= 64
+            support = score.constraints.allowed if prune else best.support
+            yield Start(starts.shuffled(best.order, rng), support)
 
     for run, beginning in enumerate(beginnings(best), 1):
         monitor.report("Refining", f"run {run}")

@@ -87,12 +87,12 @@ def backward(score: Score) -> Start | None:
     return Start(order, (moments.n - p) * r2 > coefficients * score.price / 2)
 
 
-def shuffled(start: Start, rng: np.random.Generator) -> Start:
-    """`start`, with about 2 log d nodes in one another's places."""
-    order = start.order.copy()
+def shuffled(order: Ints, rng: np.random.Generator) -> Ints:
+    """The order, with about 2 log d nodes in one another's places."""
+    order = order.copy()
     some = rng.permutation(len(order))[: max(4, round(2 * np.log(len(order))))]
     order[some] = order[np.roll(some, 1)]
-    return Start(order, start.support)
+    return order
 
 
 def obeying(order: Ints, required: Bools) -> Ints:

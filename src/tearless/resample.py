@@ -32,7 +32,7 @@ def bootstrap(
     asked = int(options.bootstrap)
     in_time = table.lags > 0 or options.time is not None
     block = block_length(len(table.rows), table.lags) if in_time else 1
-    job = Resampling(table, refit, int(options.random_state), block)
+    job = Resampling(table, refit, int(options.random_state), block, record.model == "linear")
 
     outcomes: dict[int, Edges | str] = {}
     monitor.report("Resampling", f"0 of {asked}")
@@ -72,17 +72,23 @@ class Resampling:
     refit: Refit
     seed: int
     block: int
+    least_squares: bool
 
     def __call__(self, k: int, monitor: Monitor) -> Edges | str:
         """The edges found, or why the resample could not be fitted."""
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
-        rows = draw_rows(len(self.table.rows), self.block, rng)
         try:
-            table = resampled(self.table, rows)
-            table = replace(table, moments=replace(table.moments, n=EVIDENCE * len(rows)))
-            return self.refit(table, int(rng.integers(2**31)), monitor).links
+            return self.refit(self._drawn(rng), int(rng.integers(2**31)), monitor).links
         except InputError as error:
             return str(error)
+
+    def _drawn(self, rng: np.random.Generator) -> Table:
+        drawn = draw_rows(len(self.table.rows), self.block, rng)
+        table = resampled(self.table, drawn)
+        # Least squares needs only the moments. Its rows serve the tests of the noise's shape,
+        # to which copies of a row would look like dependence, or like a discrete column.
+        rows = self.table.rows[np.unique(drawn)] if self.least_squares else table.rows
+        return replace(table, moments=replace(table.moments, n=EVIDENCE * len(drawn)), rows=rows)
 
 
 def _workers(job: Resampling, options: Options) -> Workers:

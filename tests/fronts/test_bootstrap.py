@@ -17,7 +17,7 @@ from tearless.pipeline import fit_table
 from tearless.resample import bootstrap, draw_rows, rated
 
 COLUMNS = (Column("a"), Column("b"))
-GRAPH = Record(COLUMNS, (Edge(0, 1, 1.0, "given"),))
+GRAPH = Record(COLUMNS, (Edge(0, 1, 1.0, "given"),), model="nonlinear")  # It is fitted to rows.
 
 
 def numbered_rows(n=64, lags=0):
@@ -77,6 +77,13 @@ def test_resamples_of_noise_gain_fewer_stray_edges_than_at_face_value():
     bootstrap(GRAPH, table, refit, Options(bootstrap=20, n_jobs=1), Monitor())
     ours, at_face_value = np.sum(counts, axis=0)
     assert 3 * ours < at_face_value
+
+
+def test_resamples_keep_a_direction_that_rests_on_the_shape_of_the_noise():
+    a, noise = np.random.default_rng(0).uniform(size=(2, 400))
+    [edge] = tearless.learn(np.column_stack([a, a + noise]), bootstrap=40).links
+    assert (edge.source, edge.reason) == (0, "non-gaussian")
+    assert edge.confidence.forward > 0.8
 
 
 def test_threads_and_processes_give_the_same_result(monkeypatch):

@@ -116,6 +116,12 @@ def test_a_large_graph_becomes_a_heat_map():
         graph.plot("graph")
 
 
+def test_very_many_long_edges_are_not_drawn():
+    chain = [(j, j + 1) for j in range(299)]
+    assert scene.drawable(Graph.from_edges(chain))
+    assert not scene.drawable(Graph.from_edges(chain + [(0, j) for j in range(2, 300)]))
+
+
 def test_the_users_axes_are_used_and_the_text_shrinks_to_fit(full):
     figure, (left, right) = pyplot.subplots(1, 2, figsize=(5, 2))
     assert full.plot(ax=left) is left

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tearless.errors import InputError
+from tearless.graph.equivalence import Pattern, topological_order
 from tearless.graph.record import Edge, Record
 from tearless.output import style
 from tearless.output.labels import text_width, wrapped
@@ -13,7 +14,7 @@ from tearless.output.layout import Point, arrange
 from tearless.output.text import number
 
 # Past these a drawing is a tangle, and a heat map says more.
-MAX_NODES, MAX_EDGES = 400, 1200
+MAX_NODES, MAX_EDGES, MAX_CROSSED_LAYERS = 400, 1200, 30_000
 
 NAME_SIZE, NOTE_SIZE, LINE_HEIGHT, CORNER = 10.0, 8.5, 12.0, 6.0
 DASHES = (5.0, 3.5)
@@ -70,13 +71,20 @@ class Scene(NamedTuple):
 
 
 def drawable(graph: Record) -> bool:
-    return len(graph.links) <= MAX_EDGES and len(_nodes(graph)) <= MAX_NODES
+    if len(graph.links) > MAX_EDGES or len(_nodes(graph)) > MAX_NODES:
+        return False
+    pairs = [graph.ends(edge) for edge in graph.links]
+    parents, depth = Pattern(pairs).parents, Counter[int]()
+    for j in topological_order(len(graph.columns), pairs):
+        depth[j] = max((depth[i] + 1 for i in parents[j]), default=0)
+    return sum(depth[j] - depth[i] for i, j in pairs) <= MAX_CROSSED_LAYERS
 
 
 def compose(graph: Record, legend: bool = True) -> Scene:
     if not drawable(graph):
         raise InputError(
-            f"A drawing holds at most {MAX_NODES} nodes and {MAX_EDGES:,} edges. "
+            f"A drawing holds at most {MAX_NODES} nodes and {MAX_EDGES:,} edges, crossing "
+            f"{MAX_CROSSED_LAYERS:,} layers in all. "
             "Use the heat map, or draw a part of the graph with graph.around(name)."
         )
     places = {node: divmod(node, len(graph.columns))[::-1] for node in _nodes(graph)}

@@ -17,7 +17,7 @@ def test_both_searches_reach_the_optimum_of_brute_force(case, seed):
     score = random_score(seed, **CASES[case])
     best = optimum(score)
     certified = exact(score, Monitor())
-    refined = refine(score, None, restarts=5, seed=0, monitor=Monitor())
+    refined = refine(score, None, restarts=20, seed=0, monitor=Monitor())
     for found in certified, refined:
         assert obeys(score, found.parents)
         assert found.score == pytest.approx(score_of(score, found.parents), abs=1e-6)
@@ -80,3 +80,19 @@ def test_out_of_time_it_returns_an_uncertified_dag(published):
     assert graph.report.timed_out
     assert not graph.report.settings["certified"]
     assert not np.linalg.matrix_power(graph.weights != 0, 12).any()
+
+
+def test_no_dag_from_notears_scores_under_the_published_optimum():
+    X = tearless.simulate(12, 1000).X
+    X = X - X.mean(0)
+    W = tearless.learn(X, published=True, threshold=0.01).weights
+    F = np.square(X - X @ W).sum() / (2 * len(X)) + 0.1 * np.abs(W).sum()
+    assert tearless.learn(X, method="exact", published=True).report.score <= F + 1e-9
+
+
+def test_it_lists_the_weak_links_too():
+    X = np.random.default_rng(0).normal(size=(20_000, 3))
+    X[:, 1] += 0.06 * X[:, 0]
+    graph = tearless.learn(X, method="exact")
+    assert not graph.links
+    assert [{link.source, link.target} for link in graph.weak_links] == [{0, 1}]

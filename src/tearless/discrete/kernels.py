@@ -6,7 +6,9 @@ order, so stepwise regression is a walk through the memo, and when two neighbour
 change places nothing happens unless one is a parent or a wish of the other.
 """
 
+from collections.abc import Callable
 from math import exp, expm1, log, sqrt
+from typing import cast
 
 import numpy as np
 
@@ -21,11 +23,13 @@ KEY, SCORE, LOG_DET, SIZE, WISHES, DROP, HEADER = range(7)
 NODE = (1 << 24) - 1
 USED, HELD, WORK, RANDOM, HEAD, WAITING, KICKS, FITTED, GAINS, HURRY, COUNTERS = range(11)
 PARENT, WISHED = 1, 2
-# np.int64(literal), below, keeps Numba from compiling the callee again for that value.
 
 # In units of the cheapest edge:
 TIE = 1e-3  # scores this close are equal, so that rounding error decides nothing
 HOPELESS = 10.0  # a move is not priced beyond the place where it has lost this much
+
+# Given a literal, Numba would compile the callee again for that one value.
+_plain = cast(Callable[[int], int], np.int64)
 
 
 @bare_subroutine
@@ -39,7 +43,7 @@ def _extend(C: Floats, Z: Floats, Q: Floats, M: Floats, variances: Floats, a: in
             M[a, e] -= Z[b, c] * M[b, e]
     for e in range(a):
         noise += M[a, e] * M[a, e] * variances[e]
-    v = max(Q[a, c], RESOLUTION * noise)
+    v: float = max(Q[a, c], RESOLUTION * noise)
     s = 1 / sqrt(v)
     for e in range(a + 1):
         M[a, e] *= s
@@ -91,27 +95,27 @@ def _growth(
 def _describe(problem: Problem, memo: Memo, factor: Factor, j: int, k: int, key: int) -> int:
     """Add the family of j with the first k `chosen` parents to the memo."""
     C, starts, outputs, allowed, required, costs, cost_row, least_cost, H, precision, n = problem
-    words, reals, table, _, count, chosen = memo
+    words, reals, table, _, counts, chosen = memo
     held, Z, Q, M, scratch, G = factor
-    m, p, w, f = len(starts) - 1, len(C), outputs[j], count[USED]
+    m, p, w, f = len(starts) - 1, len(C), outputs[j], counts[USED]
     if f + HEADER + m > len(words):
         return 0
     cost, r2 = costs[cost_row[j]], scratch[1]
 
     # Regress on the parents' K columns, and then on the child's own w.
-    K, log_det, charge, shared = np.int64(0), 0.0, 0.0, count[HELD]
+    K, log_det, charge, shared = _plain(0), 0.0, 0.0, counts[HELD]
     for t in range(k + 1):
         i = chosen[t] if t < k else j
         width = starts[i + 1] - starts[i] if t < k else w
         if t >= shared or held[t] != i or t == k:
-            shared = count[HELD] = t
+            shared = counts[HELD] = t
             if K + width > len(Z):
                 return 0
             log_det = 0.0
             for c in range(width):
                 v = _extend(C, Z, Q, M, scratch[0], K + c, starts[i] + c)
                 log_det += log(v) if t == k else 0.0
-            count[WORK] += (K + 4) * width * (p + 30)
+            counts[WORK] += (K + 4) * width * (p + 30)
         if t < k:
             held[t] = words[f + HEADER + t] = i
             K, charge = K + width, charge + cost[i]
@@ -119,7 +123,7 @@ def _describe(problem: Problem, memo: Memo, factor: Factor, j: int, k: int, key:
     reals[f + LOG_DET] = log_det
     reals[f + SCORE] = charge + H[K + w] - H[K] - H[w] + (rate if rate else n * log_det)
 
-    a, drop, best = np.int64(0), -1, 0.0
+    a, drop, best = _plain(0), -1, 0.0
     for t in range(k):
         i = chosen[t]
         width = starts[i + 1] - starts[i]
@@ -155,7 +159,7 @@ def _describe(problem: Problem, memo: Memo, factor: Factor, j: int, k: int, key:
                 continue
             if width > 1:
                 share = -_growth(C, Z, G, K, w, starts[i], starts[i + 1], -1.0)
-                count[WORK] += 2 * width * width * (K + w + 30)
+                counts[WORK] += 2 * width * width * (K + w + 30)
             if share > least:
                 need = cost[i] + H[K + w + width] - H[K + width] - H[K + w] + H[K]
                 share -= need / rate if rate else -expm1(-need / n)
@@ -163,8 +167,8 @@ def _describe(problem: Problem, memo: Memo, factor: Factor, j: int, k: int, key:
                 end += share > 0
     words[f + KEY], words[f + SIZE], words[f + DROP] = key, k, drop
     words[f + WISHES] = end - f - HEADER - k
-    count[USED], table[key & len(table) - 1] = end, f
-    count[WORK] += 8 * p
+    counts[USED], table[key & len(table) - 1] = end, f
+    counts[WORK] += 8 * p
     return int(f)
 
 
@@ -174,7 +178,7 @@ def _step(memo: Memo, place: Ints, j: int, f: int) -> tuple[int, int, bool]:
 
     Parents that now come after j must go. Then the best wish enters, or else a parent is dropped.
     """
-    words, _, _, keys, count, chosen = memo
+    words, _, _, keys, counts, chosen = memo
     key, first, wishes = words[f + KEY], f + HEADER, f + HEADER + words[f + SIZE]
     here, best, k = place[j], -1, 0
     for t in range(first, wishes):
@@ -183,9 +187,9 @@ def _step(memo: Memo, place: Ints, j: int, f: int) -> tuple[int, int, bool]:
         key ^= 0 if place[words[t]] < here else keys[words[t]]
     if k < wishes - first or words[f + WISHES] < 0:
         return k, key, True
-    for t in range(wishes, wishes if count[HURRY] else wishes + words[f + WISHES]):
+    for t in range(wishes, wishes if counts[HURRY] else wishes + words[f + WISHES]):
         best = max(best, words[t] if place[NODE - (words[t] & NODE)] < here else -1)
-    count[WORK] += 200 + 4 * words[f + WISHES]
+    counts[WORK] += 200 + 4 * words[f + WISHES]
     if best >= 0:
         chosen[k] = NODE - (best & NODE)
         return k + 1, key ^ keys[chosen[k]], False
@@ -212,14 +216,14 @@ def _select(problem: Problem, memo: Memo, factor: Factor, place: Ints, j: int, f
 
 
 @bare_subroutine
-def _random(count: Ints, bound: int) -> int:
+def _random(counts: Ints, bound: int) -> int:
     """A number from 0 up to `bound`, by Knuth's linear congruence."""
-    count[RANDOM] = count[RANDOM] * 6364136223846793005 + 1442695040888963407
-    return int((count[RANDOM] >> 33 & 2**31 - 1) * bound >> 31)
+    counts[RANDOM] = counts[RANDOM] * 6364136223846793005 + 1442695040888963407
+    return int((counts[RANDOM] >> 33 & 2**31 - 1) * bound >> 31)
 
 
 @bare_subroutine
-def _assign(words: Ints, count: Ints, walk: Walk, j: int, f: int, wake: bool) -> None:
+def _assign(words: Ints, counts: Ints, walk: Walk, j: int, f: int, wake: bool) -> None:
     """Give j the family f. With `wake`, queue j and its old and new parents for a move."""
     d = len(walk.order)
     for new in range(2):
@@ -231,8 +235,8 @@ def _assign(words: Ints, count: Ints, walk: Walk, j: int, f: int, wake: bool) ->
             i = words[t] if t < wishes else j
             walk.links[i, j] = PARENT * new * (i != j)
             if wake and i < d and not walk.queued[i]:
-                walk.queue[(count[HEAD] + count[WAITING]) % d], walk.queued[i] = i, True
-                count[WAITING] += 1
+                walk.queue[(counts[HEAD] + counts[WAITING]) % d], walk.queued[i] = i, True
+                counts[WAITING] += 1
     walk.family[j] = f
 
 
@@ -253,10 +257,10 @@ def _next_event(words: Ints, place: Ints, f: int, here: int, step: int) -> int:
 @inlined
 def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> None:
     """Carry v past the other nodes, back and then ahead, and leave it at its best place."""
-    words, reals, count = memo.words, memo.reals, memo.count
+    words, reals, counts = memo.words, memo.reals, memo.counts
     order, place, family, trial = walk.order, walk.place, walk.family, walk.trial
     home, links, unit = place[v] // 2, walk.links[v], problem.least_cost
-    best, target, best_family, ties = 0.0, home, family[v], np.int64(1)
+    best, target, best_family, ties = 0.0, home, family[v], _plain(1)
     for step in range(-1, 2, 2):
         f, change, mark = family[v], 0.0, PARENT if step > 0 else WISHED
         event = _next_event(words, place, f, 2 * home, step)
@@ -279,7 +283,7 @@ def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> N
                 best, target, best_family, ties = change, at, f, 1
             elif change < best + TIE * unit:  # Wander among equivalent DAGs.
                 ties += 1
-                if _random(count, ties) == 0:
+                if _random(counts, ties) == 0:
                     target, best_family = at, f
             elif change > HOPELESS * unit:
                 break
@@ -288,17 +292,17 @@ def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> N
         u = order[at] = v if at == target else order[at + step]
         place[u], f = 2 * at, best_family if u == v else trial[u]
         if f != family[u]:
-            _assign(words, count, walk, u, f, best < 0)
-    count[WORK] += 4 * len(order)
+            _assign(words, counts, walk, u, f, best < 0)
+    counts[WORK] += 4 * len(order)
 
 
 @bare_subroutine
-def _kick(required: Bools, words: Ints, count: Ints, walk: Walk) -> None:
+def _kick(required: Bools, words: Ints, counts: Ints, walk: Walk) -> None:
     """Put a random node v ahead of a parent u, alone or with its ancestors in between."""
     order, place, family, later = walk.order, walk.place, walk.family, walk.trial
-    v = _random(count, len(order))
-    size, alone = words[family[v] + SIZE], _random(count, np.int64(3)) == 0
-    u = words[family[v] + HEADER + _random(count, size)] if size else v
+    v = _random(counts, len(order))
+    size, alone = words[family[v] + SIZE], _random(counts, _plain(3)) == 0
+    u = words[family[v] + HEADER + _random(counts, size)] if size else v
     low, high = place[u] // 2, place[v] // 2
     if not 0 <= low < high:
         return
@@ -322,7 +326,7 @@ def _kick(required: Bools, words: Ints, count: Ints, walk: Walk) -> None:
     for at in range(low, high + 1):
         order[at] = order[at] if at < front else later[at - front]
         place[order[at]] = 2 * at
-    count[FITTED] = min(count[FITTED], low)
+    counts[FITTED] = min(counts[FITTED], low)
 
 
 @bare_kernel
@@ -331,39 +335,39 @@ def advance(problem: Problem, memo: Memo, factor: Factor, walk: Walk, work: int)
 
     It stops early after so much `work`, or if the memo is half full, and can be called again.
     """
-    words, reals, count = memo.words, memo.reals, memo.count
+    words, reals, counts = memo.words, memo.reals, memo.counts
     order, place, family, kept = walk.order, walk.place, walk.family, walk.kept_family
     d, tie = len(order), TIE * problem.least_cost
-    work += count[WORK]
-    while count[WORK] < work and 2 * count[USED] < len(words):
-        if count[FITTED] < d:
-            j = order[count[FITTED]]
+    work += counts[WORK]
+    while counts[WORK] < work and 2 * counts[USED] < len(words):
+        if counts[FITTED] < d:
+            j = order[counts[FITTED]]
             f = _select(problem, memo, factor, place, j, family[j])
             if f != family[j]:
-                _assign(words, count, walk, j, f, not count[HURRY])
-            count[FITTED] += 1
-        elif count[WAITING]:
-            v = walk.queue[count[HEAD]]
-            count[HEAD], count[WAITING] = (count[HEAD] + 1) % d, count[WAITING] - 1
+                _assign(words, counts, walk, j, f, not counts[HURRY])
+            counts[FITTED] += 1
+        elif counts[WAITING]:
+            v = walk.queue[counts[HEAD]]
+            counts[HEAD], counts[WAITING] = (counts[HEAD] + 1) % d, counts[WAITING] - 1
             walk.queued[v] = False
-            if not count[HURRY]:
+            if not counts[HURRY]:
                 _move(problem, memo, factor, walk, v)
         else:
             change = 0.0
             for j in range(d):
                 change += reals[family[j] + SCORE] - reals[kept[j] + SCORE]
-            count[GAINS] += change < -tie
+            counts[GAINS] += change < -tie
             for j in range(d):
                 if change < tie:
                     kept[j], walk.kept_order[j] = family[j], order[j]
                 order[j] = walk.kept_order[j]
                 place[order[j]] = 2 * j
                 if family[j] != kept[j]:
-                    _assign(words, count, walk, j, kept[j], change < tie)
-            if count[KICKS] == 0 or count[HURRY]:
+                    _assign(words, counts, walk, j, kept[j], change < tie)
+            if counts[KICKS] == 0 or counts[HURRY]:
                 return True
-            count[KICKS] -= 1
-            count[WORK] += 20 * d
-            for _ in range(1 + _random(count, np.int64(3))):
-                _kick(problem.required, words, count, walk)
+            counts[KICKS] -= 1
+            counts[WORK] += 20 * d
+            for _ in range(1 + _random(counts, _plain(3))):
+                _kick(problem.required, words, counts, walk)
     return False

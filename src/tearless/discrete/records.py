@@ -31,7 +31,7 @@ class Memo(NamedTuple):
     reals: Floats  # the same memory
     table: Ints  # from the low bits of a key to the last family that had them
     keys: Ints  # a family's key is the XOR of its parents' (the first m) and its child's
-    count: Ints  # the kernels' counters
+    counts: Ints  # the kernels' counters
     chosen: Ints  # the parents of the family that is wanted next
 
 

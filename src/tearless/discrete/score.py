@@ -68,7 +68,7 @@ class Score:
     @cached_property
     def pooled(self) -> Bools:
         """The nodes that share one noise variance. A category has no variance to share."""
-        return np.logical_and(self.moments.outputs == 1, self.equal_noise)
+        return np.asarray((self.moments.outputs == 1) & self.equal_noise)
 
     @cached_property
     def costs(self) -> tuple[Floats, Ints]:

@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats, Ints
+from tearless.arrays import Floats, Ints
 from tearless.discrete import kernels as k
 from tearless.discrete.records import Factor, Memo, Problem, Walk
 from tearless.discrete.score import Score
@@ -53,7 +53,7 @@ class Search:
     @property
     def work(self) -> int:
         """The effort so far, roughly in multiplications. Unlike time, it repeats exactly."""
-        return int(self._memo.count[k.WORK])
+        return int(self._memo.counts[k.WORK])
 
     def descend(self, start: Start) -> None:
         """Select parents at `start`, then move nodes until no move gains."""
@@ -65,11 +65,11 @@ class Search:
         i, j = (each[walk.place[i] < walk.place[j]] for each in (i, j))
         few = np.bincount(j, self.score.widths[i])[j] < self.score.moments.n / 2
         self._propose(*np.hstack([required.nonzero(), (i[few], j[few])]))
-        self._memo.count[k.FITTED] = 0
+        self._memo.counts[k.FITTED] = 0
         self._run(0)
         while not self._monitor.timed_out:  # A move wakes only its neighbours; now try them all.
             walk.queue[:], walk.queued[:] = self._rng.permutation(walk.order), True
-            self._memo.count[[k.HEAD, k.WAITING]] = 0, len(walk.order)
+            self._memo.counts[[k.HEAD, k.WAITING]] = 0, len(walk.order)
             if not self._run(0):
                 break
 
@@ -84,32 +84,32 @@ class Search:
         self._memo.table[:] = 0
 
     def _run(self, kicks: int) -> int:
-        count = self._memo.count
-        count[k.KICKS], count[k.GAINS] = kicks, 0
+        counts = self._memo.counts
+        counts[k.KICKS], counts[k.GAINS] = kicks, 0
         while not k.advance(self._problem, self._memo, self._factor, self._walk, SLICE):
-            count[k.HURRY] = self._monitor.expired()
+            counts[k.HURRY] = self._monitor.expired()
             self._make_room(0)
         self._monitor.expired()
-        return int(count[k.GAINS])
+        return int(counts[k.GAINS])
 
     def _propose(self, parents: Ints, children: Ints) -> None:
         """Give each node a family that lists these parents, and is yet to be described."""
         d, by_child = len(self._walk.order), children.argsort(kind="stable")
         parents, children = parents[by_child], children[by_child]
         self._make_room(k.HEADER * d + len(parents))
-        words, keys, count = self._memo.words, self._memo.keys, self._memo.count
+        words, keys, counts = self._memo.words, self._memo.keys, self._memo.counts
         sizes = np.bincount(children, minlength=d)
-        f = count[k.USED] + k.HEADER * np.arange(d) + sizes.cumsum() - sizes
+        f = counts[k.USED] + k.HEADER * np.arange(d) + sizes.cumsum() - sizes
         words[f + k.KEY], words[f + k.SIZE], words[f + k.WISHES] = keys[-d:], sizes, -1
         np.bitwise_xor.at(words, f[children] + k.KEY, keys[parents])
-        words[count[k.USED] + k.HEADER * (children + 1) + np.arange(len(parents))] = parents
-        count[k.USED] += k.HEADER * d + len(parents)
+        words[counts[k.USED] + k.HEADER * (children + 1) + np.arange(len(parents))] = parents
+        counts[k.USED] += k.HEADER * d + len(parents)
         self._walk.family[:] = f
 
     def _make_room(self, needed: int) -> None:
         """Once the memo is half full, forget every family but those in use."""
         memo, walk = self._memo, self._walk
-        if 2 * (memo.count[k.USED] + needed) < len(memo.words):
+        if 2 * (memo.counts[k.USED] + needed) < len(memo.words):
             return
         live, which = np.unique([0, *walk.family, *walk.kept_family], return_inverse=True)
         sizes = k.HEADER + memo.words[live + k.SIZE] + memo.words[live + k.WISHES].clip(0)
@@ -120,7 +120,7 @@ class Search:
         for old, new, size in zip(live, homes, sizes, strict=True):
             words[new : new + size] = memo.words[old : old + size]
         walk.family[:], walk.kept_family[:] = homes[which[1:]].reshape(2, -1)
-        memo.table[:], memo.count[k.USED] = 0, used
+        memo.table[:], memo.counts[k.USED] = 0, used
         self._memo = memo._replace(words=words, reals=words.view(float))
 
 
@@ -128,7 +128,7 @@ def _problem(score: Score, variance: float) -> Problem:
     moments, (costs, cost_row) = score.moments, score.costs
     # One type and layout for each array, or Numba would compile again.
     return Problem(
-        C=np.require(moments.C, float, "CW"),
+        C=np.require(moments.C, float, ["C", "W"]),
         starts=moments.starts.astype(np.int64),
         outputs=moments.outputs.astype(np.int64),
         allowed=score.constraints.allowed.T.copy(),
@@ -148,11 +148,11 @@ def _memo(score: Score, rng: np.random.Generator) -> Memo:
     words = np.empty(MEMO_WORDS + 8 * d * min(m, 1000), np.int64)
     # Family 0 stands for one that there is no room to describe. Its score keeps it from being used.
     words[: k.HEADER], words[k.DROP], words.view(float)[k.SCORE] = 0, -1, inf
-    count = np.zeros(k.COUNTERS, np.int64)
-    count[k.USED], count[k.RANDOM] = k.HEADER, rng.integers(2**63)
+    counts = np.zeros(k.COUNTERS, np.int64)
+    counts[k.USED], counts[k.RANDOM] = k.HEADER, rng.integers(2**63)
     table = np.zeros(1 << (2048 * min(d, 2047)).bit_length(), np.int64)
     keys = rng.integers(1, 2**63, m + d)
-    return Memo(words, words.view(float), table, keys, count, np.empty(m, np.int64))
+    return Memo(words, words.view(float), table, keys, counts, np.empty(m, np.int64))
 
 
 def _factor(score: Score) -> Factor:

@@ -30,7 +30,7 @@ def from_weights(weights: Floats) -> Start:
 
 
 def _coarse(weights: Floats) -> Floats:
-    return np.rint(100 * np.minimum(np.abs(weights), 1e3)) ** 2
+    return np.square((100 * weights.clip(-1e3, 1e3)).round())
 
 
 def greedy(score: Score) -> tuple[Start, float]:

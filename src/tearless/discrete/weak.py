@@ -24,7 +24,7 @@ def weak_links(score: Score, parents: Bools, monitor: Monitor) -> list[WeakLink]
     added = fuller & ~parents
     links = [
         WeakLink(i % d, j, r, lag=i // d)
-        for j in added.any(0).nonzero()[0].tolist()
+        for j in np.flatnonzero(added.any(0)).tolist()
         for i, r in _partial_correlations(score.moments, fuller[:, j], j).items()
         if added[i, j]
     ]

@@ -169,8 +169,7 @@ class _Typist:
             return Column(name, "ordinal", self.orders[j], missing)
         for pair in _OPPOSITES:
             if kind != "category" and set(map(str.lower, tally)) == set(pair):
-                spelled = {word.lower(): word for word in reversed(tally)}
-                return Column(name, "binary", tuple(spelled[word] for word in pair), missing)
+                return Column(name, "binary", pair, missing)
         # By frequency, and then by first appearance, so that the labels play no part.
         levels = tuple(word for word, _ in tally.most_common())
         if len(levels) > 2 and kind in ("binary", "ordinal"):

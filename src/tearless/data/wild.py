@@ -7,7 +7,8 @@ A value's distance is counted from its column's median, in units of the column's
 
 A row is wild if it has a gross value, or if it is among the few rows whose far values alone
 correlate two columns. Its far values are blanked together: where one caused another, to blank only
-the first would leave the second unexplained.
+the first would leave the second unexplained. Values that another column foretells, as a rare
+diagnosis does a marker, are no accident, and their column is left alone.
 """
 
 from typing import NamedTuple
@@ -82,9 +83,33 @@ def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences
     Z[np.isnan(Z) | (abs(X - median[:, None]) > gross[:, None])] = 0.0
     pairs = _invented(Z)
     reach = np.maximum(extent.high - median, median - extent.low)
-    if pairs.any() or (reach > gross).any():
-        return Fences(columns, median, _FAR * unit, gross, pairs)
-    return None
+    if not (pairs.any() or (reach > gross).any()):
+        return None
+    fences = Fences(columns, median, _FAR * unit, gross, pairs)
+    kept = ~_foretold(fences, sample)
+    return Fences(*(part[kept] for part in fences[:-1]), pairs[kept][:, kept])
+
+
+def _foretold(fences: Fences, sample: Floats) -> Bools:
+    """The watched columns whose wild rows another column's ordinary values point out."""
+    rows, columns = fences.cells(sample)
+    wild = np.zeros((len(sample), len(fences.columns)))
+    wild[rows, fences.columns.searchsorted(columns)] = 1.0
+    repeated: Bools = wild.sum(axis=0) >= 3
+    if repeated.any():
+        watched, ordinary = sample[:, fences.columns], sample.copy()
+        far = abs(watched - fences.median) > fences.far
+        ordinary[:, fences.columns] = np.where(far, fences.median, watched)
+        R = abs(_normalised(wild[:, repeated]).T @ _normalised(ordinary))
+        R[np.arange(len(R)), fences.columns[repeated]] = 0.0
+        repeated[repeated] = R.max(axis=1) > max(0.3, 5 / np.sqrt(len(sample)))
+    return repeated
+
+
+def _normalised(X: Floats) -> Floats:
+    extent = Extent.of(X)
+    Z = np.nan_to_num(X - extent.mean) / extent.spread.clip(1e-300)
+    return Z / np.linalg.norm(Z, axis=0).clip(1e-300)  # type: ignore[no-any-return]
 
 
 def _invented(Z: Floats) -> Bools:

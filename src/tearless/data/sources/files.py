@@ -81,7 +81,10 @@ def _from_binary(head: bytes, file: Path | io.BytesIO, options: ReadOptions) -> 
         if head.startswith(_PARQUET):
             import pyarrow.parquet as pq
 
+            from tearless.data.sources.partitions import without_index
+
             data = pq.read_table(file)
+            data = data.select(without_index(data.schema, options))
         else:
             data = np.load(file, "r" if isinstance(file, Path) else None, allow_pickle=False)
     except ValueError as error:

@@ -51,8 +51,7 @@ def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
     first, constants = next(iter(found.items()))
     with _opened(first) as file:
         schema = file.schema_arrow
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    given = [n for n in schema.names if n not in index or n in (options.time, options.series)]
+    given = without_index(schema, options)
     _, names, left_out = choose(given + [name for name in constants if name not in given], options)
     files = [_File(each.absolute(), names, constants) for each, constants in found.items()]
     sizes = []
@@ -74,6 +73,12 @@ def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
     head = next((batch for part in files for batch in part.batches()), [])
     declared = categorical(head, spelling)
     return Source(names, left_out, n, each, declared, remote=client is not None)
+
+
+def without_index(schema: Any, options: ReadOptions) -> list[str]:
+    """A file's columns, but for the index that pandas stores among them."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [n for n in schema.names if n not in index or n in (options.time, options.series)]
 
 
 def from_dask(frame: Any, options: ReadOptions, client: Any) -> Source:

@@ -12,6 +12,7 @@ from tempfile import SpooledTemporaryFile
 from typing import TypeVar
 
 from tearless.data.sources.block import Block
+from tearless.errors import InputError
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -29,9 +30,16 @@ class Spool:
         weakref.finalize(self, self._file.close)
 
     def add(self, block: Block) -> None:
-        if block.size:
+        if not block.size:
+            return
+        try:
             pickle.dump(block._replace(start=self.n), self._file, protocol=5)
-            self.n += block.size
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep the parsed rows in a temporary file: {error.strerror}. "
+                "Point TMPDIR at a disk with room, or pass a Parquet file."
+            ) from None
+        self.n += block.size
 
     def each(self, function: Callable[[Block], T]) -> Iterator[T]:
         return in_order(function, self._blocks(), self.threads)

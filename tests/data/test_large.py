@@ -1,0 +1,81 @@
+"""Tables in chunks, in parts and on a cluster give what they give in memory."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tearless import InputError
+
+
+@pytest.fixture
+def long(clinic, rng):
+    frame = clinic.sample(7000, replace=True, random_state=0, ignore_index=True)
+    frame["dose"] += rng.standard_normal(7000)
+    frame["note"] = [f'line one of {k},\nand "two" of it' for k in range(7000)]
+    frame.loc[6500, "site"] = "only late"
+    frame.loc[5000, "dose"] = 1e6
+    return frame
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    settings = {
+        "host": "127.0.0.1",
+        "protocol": "tcp://",
+        "dashboard_address": None,
+        "processes": False,
+    }
+    with distributed.Client(n_workers=2, set_as_default=False, **settings) as client:
+        yield client
+
+
+def test_a_sample_leaves_the_moments_to_all_rows(long, read, request):
+    whole = read(long)
+    request.getfixturevalue("small_chunks")
+    table = read(long)
+    assert (len(table.rows), table.columns) == (500, whole.columns)
+    assert table.notices == whole.notices
+    np.testing.assert_allclose(table.moments.C, whole.moments.C, rtol=2e-3, atol=1e-3)
+    np.testing.assert_array_equal(read(long, keep_rows=True).rows, whole.rows)
+    assert not np.array_equal(read(long, seed=1).rows, table.rows, equal_nan=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"transform": "rank"}, {"lags": 2}, {"keep_rows": True}])
+def test_files_in_chunks(options, long, read, same, small_chunks, tmp_path):
+    long.to_csv(tmp_path / "t.csv", index=False)
+    long.to_parquet(tmp_path / "t.parquet", row_group_size=900)
+    expected = read(long, **options)
+    same(read(tmp_path / "t.csv", **options), expected)
+    same(read(tmp_path / "t.csv", n_jobs=1, **options), expected)
+    same(read(tmp_path / "t.parquet", **options), expected)
+
+
+def test_parts_on_a_cluster(long, read, same, small_chunks, client, tmp_path):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(long, npartitions=12)
+    frame.to_parquet(tmp_path)
+    expected = read(long)
+    for data in (frame, tmp_path):
+        here, there = read(data), read(data, client=client)
+        same(there, expected)
+        np.testing.assert_array_equal(here.moments.C, there.moments.C)
+    with pytest.raises(InputError, match="never collected"):
+        read(frame, client=client, keep_rows=True)
+    with pytest.raises(InputError, match="Column 'dose', row 5001, is infinite"):
+        read(frame.replace(1e6, np.inf), client=client)
+
+
+def test_folders_name_columns(clinic, read, tmp_path):
+    with pytest.raises(InputError, match="without Parquet"):
+        read(tmp_path)
+    clinic.to_parquet(tmp_path, partition_cols=["site"])
+    assert read(tmp_path).columns[-1].levels == ("Zürich", "north", "south side")
+
+
+def test_many_indicators_are_summed_in_slices(read, rng, monkeypatch):
+    frame = pd.DataFrame({"town": rng.integers(0, 40, 9000), "x": rng.random(9000)})
+    expected = read(frame, types={"town": "category"}).moments.C
+    monkeypatch.setattr("tearless.data.survey.SAMPLE_ROWS", 500)
+    monkeypatch.setattr("tearless.data.sources.source.BLOCK_CELLS", 20_000)
+    C = read(frame, types={"town": "category"}).moments.C
+    np.testing.assert_allclose(C, expected, atol=1e-12)

@@ -112,7 +112,7 @@ def test_lags(method):
 
 
 def test_a_constant_column_is_no_intercept():
-    graph = learn(curves(100).assign(d=1.0) + 3, "dag-gnn", published=True)
+    graph = learn(curves(100).assign(d=1.0).to_numpy() + 3, "dag-gnn", published=True)
     assert not graph.report.raw_weights[3].any()
 
 

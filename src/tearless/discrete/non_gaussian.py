@@ -22,6 +22,7 @@ from tearless.discrete.dependence import (
     standard,
 )
 from tearless.graph.equivalence import Pair, Pattern
+from tearless.monitor import Monitor
 
 _MIN_ROWS = 100
 _MAX_ROWS = 50_000
@@ -47,15 +48,16 @@ _OVERWHELMING = 80.0
 _CURVE_FREEDOM = 3.0  # what fitting a curve takes off a misfit by chance
 
 
-def orient_by_noise(table: Table, pattern: Pattern) -> list[Pair]:
+def orient_by_noise(table: Table, pattern: Pattern, monitor: Monitor) -> list[Pair]:
     """Direct the undecided edges that the noise decides, the clearest first. Returns the arrows."""
     evidence = _Evidence(table, pattern)
     arrows: list[Pair] = []
     while True:
         settled = len(arrows)
-        for link in sorted(pattern.undecided(), key=lambda link: -abs(evidence.trial(*link).lead)):
+        links = (link for link in pattern.undecided() if not monitor.expired())
+        for link in sorted(links, key=lambda link: -abs(evidence.trial(*link).lead)):
             for u, v in (link, link[::-1]):
-                if v in pattern.neighbours[u] and evidence.decides(u, v):
+                if v in pattern.neighbours[u] and not monitor.expired() and evidence.decides(u, v):
                     arrows += pattern.orient([(u, v)])
         # New arrows give other edges new parents to adjust for.
         if len(arrows) == settled:

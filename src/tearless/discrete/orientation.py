@@ -8,6 +8,7 @@ from tearless.data.table import Table
 from tearless.discrete.non_gaussian import orient_by_noise
 from tearless.graph.equivalence import Pair, apply_knowledge, cpdag, pairs
 from tearless.graph.record import Reason
+from tearless.monitor import Monitor
 
 
 class Orientation(NamedTuple):
@@ -22,6 +23,7 @@ def orient(
     *,
     equal_noise: bool,
     evidence: bool = True,
+    monitor: Monitor | None = None,
 ) -> Orientation:
     """Give each edge of a DAG that obeys the constraints its reason.
 
@@ -39,7 +41,8 @@ def orient(
         elif required[i, j] or not allowed[j, i]:
             reasons[i, j] = "knowledge"
 
-    if evidence and not equal_noise and (arrows := orient_by_noise(table, pattern)):
+    monitor = monitor or Monitor()
+    if evidence and not equal_noise and (arrows := orient_by_noise(table, pattern, monitor)):
         reasons |= dict.fromkeys(arrows, "non-gaussian")
         edges = sorted([*reasons, *pattern.member()])
         parents = parents.copy()

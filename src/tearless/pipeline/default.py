@@ -47,10 +47,10 @@ def by_default(method: Method, given: Task) -> Record:
         moments, task.constraints, equal_noise, options.penalty, options.min_correlation
     )
     chosen = _refined(task, fit, score) if method.refined else _as_found(method, task, fit, score)
-    task.monitor.timed_out |= monitor.timed_out
 
     task.monitor.report("Orienting")
     reasons = _oriented(method, task, fit, score, chosen.parents)
+    task.monitor.timed_out |= monitor.timed_out
     record, reasons = _in_given_order(given, order, fit, chosen, reasons)
     if method.linear:
         links, equations = estimate(given.table, reasons, options.loss)
@@ -94,7 +94,12 @@ def _as_found(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
 def _oriented(method: Method, task: Task, fit: Fit, score: Score, parents: Bools) -> Reasons:
     evidence = method.linear and task.options.loss == "l2"
     reasons = orient(
-        task.table, parents, task.constraints, equal_noise=score.equal_noise, evidence=evidence
+        task.table,
+        parents,
+        task.constraints,
+        equal_noise=score.equal_noise,
+        evidence=evidence,
+        monitor=task.monitor,
     ).reasons
     if method.linear:
         return reasons

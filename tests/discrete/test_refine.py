@@ -24,7 +24,7 @@ def searched(score, start=None, restarts=0, monitor=None):
     return refine(score, start, restarts=restarts, seed=0, monitor=monitor or Monitor())
 
 
-@pytest.mark.parametrize(("n", "d"), [(4, 10), (12, 45), (30, 8), (50, 200), (1000, 30)])
+@pytest.mark.parametrize(("n", "d"), [(2, 5), (4, 10), (12, 45), (30, 8), (50, 200), (1000, 30)])
 def test_pure_noise_gives_under_one_edge_on_average(n, d):
     rng = np.random.default_rng(0)
     edges = [searched(score_for(rng.normal(size=(n, d)))).parents.sum() for _ in range(20)]
@@ -142,3 +142,12 @@ def test_a_link_seldom_seen_needs_more_evidence():
     patchy = replace(complete, seen=np.full((2, 2), 0.3))
     assert searched(Score.of(complete, Constraints.none(2, 2))).parents.any()
     assert not searched(Score.of(patchy, Constraints.none(2, 2))).parents.any()
+
+
+@pytest.mark.parametrize("restarts", [None, 0])
+def test_a_constant_column_stays_apart(restarts):
+    C = np.array([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 0]])
+    moments = Moments(100, np.zeros(3), C, np.arange(4), np.ones(3, int))
+    found = searched(Score.of(moments, Constraints.none(3, 3)), restarts=restarts)
+    assert found.parents.sum() == found.parents[:2, :2].sum() == 1
+    assert np.isfinite(found.score)

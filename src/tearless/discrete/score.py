@@ -1,6 +1,6 @@
 """The l0 score: n log det of each node's residual covariance, plus a price on each edge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log, log1p
 from statistics import NormalDist
@@ -22,7 +22,7 @@ def default_penalty(n: float, d: int, m: int) -> float:
     pairs = max(d * (d - 1) / 2 + d * (m - d), 1)
     z = NormalDist().inv_cdf(FALSE_EDGES / pairs / 2)
     # Between independent columns, -(n - 2.5) log(1 - r²) is very nearly χ² with one degree.
-    chance = z * z * n / max(n - 2.5, 0.5)
+    chance = z * z * n / max(n - 2.5, 1e-3)
     return max(2.0, chance / log(n))
 
 
@@ -45,6 +45,9 @@ class Score:
         penalty: float | None = None,
         min_correlation: float | None = None,
     ) -> "Score":
+        # A resample can leave a column constant. It is scored as noise that nothing explains.
+        if (constant := moments.C.diagonal() <= 0).any():
+            moments = replace(moments, C=moments.C + np.diag(constant))
         if penalty is None:
             penalty = default_penalty(moments.n, moments.d, moments.m)
         if min_correlation is None:

@@ -30,7 +30,8 @@ def from_weights(weights: Floats) -> Start:
 
 
 def _coarse(weights: Floats) -> Floats:
-    return np.square((100 * weights.clip(-1e3, 1e3)).round())
+    hundredths: Floats = np.rint(100 * weights.clip(-1e3, 1e3))
+    return hundredths * hundredths
 
 
 def greedy(score: Score) -> tuple[Start, float]:

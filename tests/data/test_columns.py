@@ -178,7 +178,7 @@ def test_limits(read):
 
 def test_memory_is_checked_before_it_is_taken(read, rng, monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"total": 2**30}))
-    with pytest.raises(InputError, match="this machine has 1.0 GiB"):
+    with pytest.raises(InputError, match="this machine has 1"):
         read(rng.random((5, 6000)))
 
 

@@ -113,7 +113,7 @@ def test_frames_and_binary_files(clinic, read, same, tmp_path):
 def test_arrays(chain, read, same, tmp_path):
     X = chain.to_numpy()
     np.save(tmp_path / "t.npy", X)
-    np.savetxt(tmp_path / "t.txt", X, fmt="%26.17e")
+    np.savetxt(tmp_path / "t.txt", X, fmt="%26.17e", header="x0 x1 x2")
     np.savetxt(tmp_path / "t.csv", X, delimiter=",")
     expected = read(X)
     assert expected.names == ["x0", "x1", "x2"]
@@ -160,6 +160,7 @@ def test_an_open_decimal_mark_is_asked_for(read, rng):
     [
         ("1,oops,3", "Column 'b', line 702, holds 'oops'"),
         ("1,2,-inf", "Column 'c', line 702, is infinite"),
+        ('1,2,"3', "quote on line 702 is never closed"),
         ("1,2", "Line 702 has 2 fields"),
         ("1,2,3,4", "Line 702 has 4 fields"),
     ],

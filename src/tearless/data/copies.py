@@ -26,7 +26,7 @@ def find_copies(moments: Moments, rows: Floats) -> dict[int, int]:
         alike = (_EXACT if complete else _NEARLY) < R
         if np.count_nonzero(alike) <= end - top:
             continue
-        for b in np.tril(alike, top - 1).any(axis=1).nonzero()[0]:
+        for b in np.flatnonzero(np.tril(alike, top - 1).any(axis=1)):
             j = int(moments.owner[top + b])
             for i in moments.owner[alike[b].nonzero()[0]].tolist():
                 if i < j and i not in copies and j not in copies and _copies(moments, rows, i, j):

@@ -34,6 +34,7 @@ class Extent(NamedTuple):
 @bare_kernel
 def _scan(X: Floats, out: Floats) -> None:
     n, d = X.shape
+    share = 1.0 / max(n, 1)  # Terms are scaled first, lest the largest floats overflow.
     present, low, high, mean = out[0], out[1], out[2], out[3]
     spread, fractions, ties = out[4], out[5], out[6]
     for j in range(d):
@@ -42,19 +43,19 @@ def _scan(X: Floats, out: Floats) -> None:
         for j in range(d):
             x = X[i, j]
             present[j] += 1.0 if x == x else 0.0
-            mean[j] += x if x == x else 0.0
+            mean[j] += share * x if x == x else 0.0
             low[j] = x if x < low[j] else low[j]
             high[j] = x if x > high[j] else high[j]
     for j in range(d):
-        centre = mean[j] / present[j] if present[j] else 0.0
+        centre = mean[j] * max(n / present[j], 1.0) if present[j] else 0.0
         # Rounding must not give a constant column a variance.
         mean[j] = low[j] if low[j] == high[j] else centre
     for i in range(n):
         above = i - 1 if i else n - 1
         for j in range(d):
             x = X[i, j]
-            spread[j] += abs(x - mean[j]) if x == x else 0.0
+            spread[j] += share * abs(x - mean[j]) if x == x else 0.0
             fractions[j] += 1.0 if np.floor(x) < x else 0.0
             ties[j] += 1.0 if (x == X[above, j]) | (x == low[j]) | (x == high[j]) else 0.0
     for j in range(d):
-        spread[j] /= present[j] if present[j] else 1.0
+        spread[j] *= max(n / present[j], 1.0) if present[j] else 1.0

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tearless.arrays import Floats
+from tearless.arrays import Floats, Ints
 from tearless.data.encoding import Encoder, starts_of
 from tearless.data.missing import RowPass, estimate
 from tearless.data.sources.block import Block
@@ -85,11 +85,11 @@ def _collected(source: Source, encoder: Encoder, spill: bool) -> Floats:
     return rows
 
 
-def _lagged(base: Floats, index: Any) -> Floats:
+def _lagged(base: Floats, index: Ints) -> Floats:
     return base[index].reshape(len(index), -1)
 
 
-def _over_histories(base: Floats, index: Any, function: Callable[[Floats], Any]) -> Iterator[Any]:
+def _over_histories(base: Floats, index: Ints, function: Callable[[Floats], Any]) -> Iterator[Any]:
     step = block_rows(base.shape[1] * index.shape[1])
     return (function(_lagged(base, index[top : top + step])) for top in range(0, len(index), step))
 

@@ -79,7 +79,7 @@ class _Typist:
         if isinstance(wanted, str) and "<" not in wanted:
             if (kind := _ALIASES.get(wanted, wanted)) not in _KINDS:
                 raise unknown(f"type for {self.source.names[j]!r}:", wanted, _KINDS)
-            self.kinds[j] = kind  # type: ignore[assignment]
+            self.kinds[j] = kind
             if kind != "ordinal":
                 self.orders.pop(j, None)
         elif isinstance(wanted, Collection):

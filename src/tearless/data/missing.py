@@ -84,10 +84,11 @@ def _maximised(
     model: _Gaussian, each: RowPass, n: int, seen: Floats, monitor: Monitor
 ) -> _Gaussian:
     centre, unit, mean, C = model
-    p = len(C)
-    work = p**3 + n * (2 * p**2 + (p * (1 - seen.diagonal().mean())) ** 3)
+    p, absent = len(C), 1 - seen.diagonal().mean()
+    work = p**3 + n * (2 * p**2 + (p * absent) ** 3)
+    least = 4 if absent > 1e-4 else 1  # A handful of cells is not worth inverting a huge matrix.
     before = np.full(p, np.inf)
-    for step in range(int(np.clip(_MOST_WORK / work, 4, _MOST_STEPS))):
+    for step in range(int(np.clip(_MOST_WORK / work, least, _MOST_STEPS))):
         monitor.report("Estimating missing cells", f"step {step + 1}")
         K, old = _precision(C, n), C
         _, shift, C = _added(each(partial(_expected_sums, centre + unit * mean, unit, K)))
@@ -110,8 +111,11 @@ def _precision(C: Floats, n: float) -> Floats:
     """
     from scipy.linalg.lapack import dpotrf, dpotri
 
+    diagonal = (1 + min((len(C) / n) ** 3, 0.5)) * C.diagonal() + 1e-9
+    if np.count_nonzero(C) == np.count_nonzero(C.diagonal()):
+        return np.diag(1 / diagonal)
     ridged = C.copy()
-    ridged.flat[:: len(C) + 1] += min((len(C) / n) ** 3, 0.5) * C.diagonal() + 1e-9
+    np.fill_diagonal(ridged, diagonal)
     K: Floats = dpotri(dpotrf(ridged.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     K += np.tril(K, -1).T
     return K

@@ -68,7 +68,8 @@ def read_table(
     if options.transform == "rank":
         _take_ranks(encoder, sample)
     elif not (as_published or options.keep_wild):
-        told += _fence(encoder, sample, source, found)
+        with np.errstate(over="ignore", invalid="ignore"):  # The wildest values are near 1e308.
+            told += _fence(encoder, sample, source, found)
     table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor)
     _refuse_overflow(table, found, encoder)
 

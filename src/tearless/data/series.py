@@ -73,7 +73,7 @@ def _one_step(steps: Floats, within: Bools) -> Bools:
     if not within.any():
         return within
     usual = np.quantile(steps[within], 0.25, method="lower")
-    return abs(steps - usual) < usual / 2  # type: ignore[no-any-return]
+    return abs(steps - usual) < usual / 2
 
 
 def _times(keys: Block, unit: str, options: ReadOptions) -> Floats:

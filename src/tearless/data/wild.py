@@ -42,13 +42,13 @@ class Fences(NamedTuple):
 
     def cells(self, rows: Floats) -> tuple[Ints, Ints]:
         distance = abs(rows.take(self.columns, 1) - self.median)
-        candidates = (distance > self.far).any(axis=1).nonzero()[0]
+        candidates = np.flatnonzero((distance > self.far).any(axis=1))
         distance = distance[candidates]
         far = distance > self.far
-        wild = (distance > self.gross).any(axis=1)
+        wild = (distance > self.gross).any(axis=1, keepdims=True)
         if self.pairs.any():
-            wild |= (far.astype(np.float32) @ self.pairs * far).any(axis=1)
-        i, j = (far & wild[:, None]).nonzero()
+            wild |= (far.astype(np.float32) @ self.pairs * far).any(axis=1, keepdims=True)
+        i, j = (far & wild).nonzero()
         return candidates[i], self.columns[j]
 
 
@@ -81,13 +81,13 @@ def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences
 
     Z = (X - median[:, None]) / unit[:, None]
     Z[np.isnan(Z) | (abs(X - median[:, None]) > gross[:, None])] = 0.0
-    pairs = _invented(Z)
+    pairs = _invented(Z, sample.shape[1])
     reach = np.maximum(extent.high - median, median - extent.low)
     if not (pairs.any() or (reach > gross).any()):
         return None
     fences = Fences(columns, median, _FAR * unit, gross, pairs)
     kept = ~_foretold(fences, sample)
-    return Fences(*(part[kept] for part in fences[:-1]), pairs[kept][:, kept])
+    return Fences(columns[kept], median[kept], fences.far[kept], gross[kept], pairs[kept][:, kept])
 
 
 def _foretold(fences: Fences, sample: Floats) -> Bools:
@@ -112,12 +112,14 @@ def _normalised(X: Floats) -> Floats:
     return Z / np.linalg.norm(Z, axis=0).clip(1e-300)  # type: ignore[no-any-return]
 
 
-def _invented(Z: Floats) -> Bools:
+def _invented(Z: Floats, p: int) -> Bools:
     """The pairs of Z's rows whose correlation is significant only through a few joint far cells."""
-    n, far = Z.shape[1], abs(Z) > _FAR
-    joint = far.sum(axis=0) > 1
-    far, extreme = far[:, joint] * 1.0, (Z * far)[:, joint]
-    bar = _SIGNIFICANT / np.sqrt(n)
+    n, beyond = Z.shape[1], abs(Z) > _FAR
+    joint = beyond.sum(axis=0) > 1
+    far = beyond[:, joint] * 1.0
+    extreme = Z[:, joint] * far
+    # Among p columns chance makes more coincidences, and the search asks more of an edge.
+    bar = max(_SIGNIFICANT, np.sqrt(np.log(n) + 2.5 * np.log(p)) - 0.5) / np.sqrt(n)
     size = np.linalg.norm(Z, axis=1)
     pairs: Bools = abs(extreme @ extreme.T) > bar * np.outer(size, size)
     np.fill_diagonal(pairs, False)
@@ -128,4 +130,5 @@ def _invented(Z: Floats) -> Bools:
     bulk = Z.clip(-1.5, 1.5)
     bulk -= bulk.mean(axis=1, keepdims=True)
     size, outer = np.linalg.norm(bulk, axis=1), bulk[:, joint] * far
-    return pairs & (abs(bulk @ bulk.T - outer @ outer.T) < bar * np.outer(size, size))
+    pairs &= abs(bulk @ bulk.T - outer @ outer.T) < _SIGNIFICANT / np.sqrt(n) * np.outer(size, size)
+    return pairs

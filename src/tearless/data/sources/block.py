@@ -47,7 +47,7 @@ class Block(NamedTuple):
         used = ~np.isnan(self.numbers).all(axis=1)
         for words in self.words.values():
             used |= words.codes >= 0
-        return self if used.all() else self.take(used.nonzero()[0])
+        return self if used.all() else self.take(np.flatnonzero(used))
 
     def only(self, columns: Sequence[int]) -> "Block":
         words = {k: self.words[j] for k, j in enumerate(columns) if j in self.words}

@@ -104,7 +104,7 @@ def _from_workbook(file: io.BytesIO, options: ReadOptions, monitor: Monitor) -> 
         if options.sheet is not None and options.sheet not in names:
             raise unknown("sheet", options.sheet, names)
         wanted = names if options.sheet is None else [options.sheet]
-        sheets = {name: book.get_sheet_by_name(name) for name in wanted}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted}
         cells = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
         name = next(name for name in wanted if 10 * cells[name] >= max(cells.values()))
         rows = sheets[name].to_python(skip_empty_area=False)

@@ -48,6 +48,8 @@ def find_layout(
     names = [] if top is None else [cell.strip() for cell in rows[top]]
     if len(names) == width - 1 and any(row[-1].strip() for row in body.rows):
         names.insert(0, "")  # R writes no name above the row names.
+    if len(names) == width + 1 and names[0] == "#":
+        del names[0]  # NumPy writes the names as a comment.
     while len(names) > width and not names[-1]:
         names.pop()
     names += [""] * (width - len(names))
@@ -68,12 +70,14 @@ class _Body:
     def __init__(self, rows: list[Row], spelling: Spelling) -> None:
         self.rows, self.spelling = rows, spelling
         self.used = sum(any(map(str.strip, column)) for column in zip(*rows, strict=True))
+        self.fractional = False
         self.numeric: list[int] = []
         self.levels: dict[int, set[float | str]] = {}
         for j in range(min(len(rows[0]), _JUDGES)):
             cells = [cell for row in rows if (cell := self._cell(row, j)) is not None]
             if 2 * sum(isinstance(cell, float) for cell in cells) > len(cells):
                 self.numeric.append(j)
+                self.fractional |= any(isinstance(c, float) and c % 1 > 0 for c in cells)
             elif 2 * len(set(cells)) <= len(cells) > 0:
                 self.levels[j] = set(cells)
 
@@ -102,7 +106,8 @@ class _Body:
         def run(row: Row) -> bool:
             cells = [cell for cell in self._numeric_cells(row) if isinstance(cell, float)]
             steps = [b - a for a, b in pairwise(cells)]
-            return set(steps) == {1.0} or (len(steps) >= 10 and min(steps) > 0)
+            counting = set(steps) == {1.0} and (len(steps) > 1 or self.fractional)
+            return counting or (len(steps) >= 10 and min(steps) > 0)
 
         return run(row) and not any(run(other) for other in self.rows if other is not row)
 

@@ -29,7 +29,7 @@ def from_array(data: Any, options: ReadOptions) -> Source:
     if array.dtype.kind not in "fiub":
         return from_columns(default_names(array.shape[1]), list(array.T), options)
     if hasattr(data, "mask") and np.ma.isMaskedArray(data):
-        array = data.astype(float).filled(np.nan)
+        array = np.ma.filled(data.astype(float), np.nan)
     source = _from_numbers(default_names(array.shape[1]), array, options)
     source.bare = True
     return source

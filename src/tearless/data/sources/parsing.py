@@ -21,7 +21,7 @@ _TOTALS = re.compile(rb"\W*((?:grand )?totals?|sum|summe|gesamt|mean|average)\W"
 
 class Chunk(NamedTuple):
     data: bytes  # whole rows
-    quoted: bool
+    quotes: int
     last: bool
 
 
@@ -35,7 +35,7 @@ def chunks(head: bytes, text: Any, size: int) -> Iterator[Chunk]:
             parts.append(text.readline())
             quotes += parts[-1].count(b'"')
         ahead = text.read(size)
-        yield Chunk(b"".join(parts), quotes > 0, not ahead)
+        yield Chunk(b"".join(parts), quotes, not ahead)
 
 
 class Parsed(NamedTuple):
@@ -43,6 +43,7 @@ class Parsed(NamedTuple):
     lines: int
     misfits: list[Any]  # Arrow's records of the rows of another length
     totals: str | None
+    unclosed: bool  # whether a lone quote swallowed the rows after it
 
 
 class Parser:
@@ -82,21 +83,26 @@ class Parser:
             data, totals = self._without_totals(data)
         try:
             # A quarter of a chunk stays in the processor's cache.
-            table, misfits = self._table(data, chunk.quoted, self.expecting or self.inferring, 4)
+            table, misfits = self._table(
+                data, chunk.quotes > 0, self.expecting or self.inferring, 4
+            )
         except pa.ArrowInvalid:  # A word among the numbers, or a very long row.
-            table, misfits = self._table(data, chunk.quoted, self.inferring, 1)
+            table, misfits = self._table(data, chunk.quotes > 0, self.inferring, 1)
         lines = len(table) + len(misfits)
+        unclosed = chunk.quotes % 2 == 1 and data.rstrip().count(b"\n") >= lines
         places = np.delete(np.arange(lines), [row.number - 1 for row in misfits])
         block = to_block(table.columns, places, self.spelling)
-        return Parsed(block.without_blank_rows(), lines, misfits, totals)
+        return Parsed(block.without_blank_rows(), lines, misfits, totals, unclosed)
 
     def remarks(self, parsed: Parsed, top: int) -> Iterator[tuple[int, str]]:
         """The lines of a chunk at line `top` that are no rows. Any other misfit is refused."""
         separator = self.dialect.separator
+        if parsed.unclosed:
+            raise InputError(f"A quote on line {top + parsed.lines - 1} is never closed.")
         for row in parsed.misfits:
             line, bare = top + row.number - 1, row.text.strip(separator + ' \t"\x1a')
             remark = row.actual_columns == 1 and isinstance(self.spelling.read(bare), str)
-            if remark or bare.startswith("#"):
+            if (remark and "\n" not in bare) or bare.startswith("#"):
                 yield line, bare
             elif bare:
                 raise InputError(

@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from math import ceil, exp
+from typing import NamedTuple
 
 import numpy as np
 
 from tearless.arrays import Ints
 from tearless.data.table import Table, resampled
 from tearless.errors import InputError
+from tearless.estimation import estimate
+from tearless.graph.equivalence import Pair
 from tearless.graph.record import Confidence, Edge, Record
 from tearless.monitor import Monitor
 from tearless.options import Options
@@ -25,6 +28,13 @@ FREQUENT = 0.5  # A link that the graph lacks is listed from this support up.
 EVIDENCE = 1 - exp(-1)
 
 
+class Resample(NamedTuple):
+    links: Edges
+    # Of the main graph's edges, refitted. They stand in where `links` lacks the edge: an interval
+    # from only the resamples that kept it would lose its end nearest zero.
+    weights: Sequence[float] = ()
+
+
 def bootstrap(
     record: Record, table: Table, refit: Refit, options: Options, monitor: Monitor
 ) -> Record:
@@ -32,9 +42,11 @@ def bootstrap(
     asked = int(options.bootstrap)
     in_time = table.lags > 0 or options.time is not None
     block = block_length(len(table.rows), table.lags) if in_time else 1
-    job = Resampling(table, refit, int(options.random_state), block, record.model == "linear")
+    linear = record.model == "linear"
+    weighed = tuple(map(record.ends, record.links)) if linear and not options.published else ()
+    job = Resampling(table, refit, int(options.random_state), block, linear, weighed)
 
-    outcomes: dict[int, Edges | str] = {}
+    outcomes: dict[int, Resample | str] = {}
     monitor.report("Resampling", f"0 of {asked}")
     with closing(run(_workers(job, options), asked, monitor)) as results:
         for k, outcome in results:
@@ -73,14 +85,18 @@ class Resampling:
     seed: int
     block: int
     least_squares: bool
+    weighed: tuple[Pair, ...]
 
-    def __call__(self, k: int, monitor: Monitor) -> Edges | str:
+    def __call__(self, k: int, monitor: Monitor) -> Resample | str:
         """The edges found, or why the resample could not be fitted."""
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
         try:
-            return self.refit(self._drawn(rng), int(rng.integers(2**31)), monitor).links
+            table = self._drawn(rng)
+            links = self.refit(table, int(rng.integers(2**31)), monitor).links
         except InputError as error:
             return str(error)
+        refitted = estimate(table, dict.fromkeys(self.weighed))[0] if self.weighed else ()
+        return Resample(links, [edge.weight for edge in refitted])
 
     def _drawn(self, rng: np.random.Generator) -> Table:
         drawn = draw_rows(len(self.table.rows), self.block, rng)
@@ -112,16 +128,22 @@ def draw_rows(n: int, block: int, rng: np.random.Generator) -> Ints:
     return (starts[:, None] + np.arange(block)).ravel()[:n] % n
 
 
-def rated(links: Edges, fits: Sequence[Edges]) -> tuple[Edges, Edges]:
+def rated(links: Edges, fits: Sequence[Resample]) -> tuple[Edges, Edges]:
     """The `links` with their confidence, and the frequent links that are not among them."""
-    seen: defaultdict[tuple[int, int, int], list[Edge]] = defaultdict(list)
-    for fit in fits:
-        for edge in fit:
-            seen[_link(edge)].append(edge)
-    kept = tuple(_rate(edge, seen.pop(_link(edge), []), len(fits)) for edge in links)
-    frequent = [copies for copies in seen.values() if len(copies) >= FREQUENT * len(fits)]
-    frequent.sort(key=lambda copies: (-len(copies), _link(copies[0])))
-    return kept, tuple(_rate(_typical(copies), copies, len(fits)) for copies in frequent)
+    seen: defaultdict[tuple[int, int, int], dict[int, Edge]] = defaultdict(dict)
+    for k, fit in enumerate(fits):
+        for edge in fit.links:
+            seen[_link(edge)][k] = edge
+    kept = []
+    for place, edge in enumerate(links):
+        refitted = {k: fit.weights[place] for k, fit in enumerate(fits) if fit.weights}
+        kept.append(_rate(edge, seen.pop(_link(edge), {}), refitted, len(fits)))
+    frequent = [link for link, copies in seen.items() if len(copies) >= FREQUENT * len(fits)]
+    frequent.sort(key=lambda link: (-len(seen[link]), link))
+    missed = (
+        _rate(_typical([*seen[link].values()]), seen[link], {}, len(fits)) for link in frequent
+    )
+    return tuple(kept), tuple(missed)
 
 
 def _link(edge: Edge) -> tuple[int, int, int]:
@@ -131,10 +153,12 @@ def _link(edge: Edge) -> tuple[int, int, int]:
     return 0, edge.target, edge.source
 
 
-def _rate(edge: Edge, copies: list[Edge], total: int) -> Edge:
-    decided = [copy.source == edge.source for copy in copies if copy.reason]
+def _rate(edge: Edge, copies: dict[int, Edge], refitted: dict[int, float], total: int) -> Edge:
+    """Rate an edge from its copies and its refitted weights, both by resample."""
+    decided = [copy.source == edge.source for copy in copies.values() if copy.reason]
     # A coefficient in the other direction is another quantity, in other units.
-    weights = [copy.weight for copy in copies if copy.source == edge.source]
+    found = {k: copy.weight for k, copy in copies.items() if copy.source == edge.source}
+    weights = [*(refitted | found).values()]
     low = high = None
     if len(weights) > 1:
         # Weibull's positions hold 95% between them on average, even of few resamples.

@@ -14,7 +14,7 @@ from tearless.graph.record import Edge, Record
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.pipeline import fit_table
-from tearless.resample import bootstrap, draw_rows, rated
+from tearless.resample import Resample, bootstrap, draw_rows, rated
 
 COLUMNS = (Column("a"), Column("b"))
 GRAPH = Record(COLUMNS, (Edge(0, 1, 1.0, "given"),), model="nonlinear")  # It is fitted to rows.
@@ -36,10 +36,16 @@ def test_shares_are_counts_over_all_resamples():
         (open_,),
         (lagged, rare),
     ]
-    [link, never], [missed] = rated((forward, Edge(0, 3, 1.0, None)), fits)
+    [link, never], [missed] = rated((forward, Edge(0, 3, 1.0, None)), [*map(Resample, fits)])
     assert link.confidence == (0.8, 0.4, 0.2, 0.2, 2.0, 3.0)
     assert never.confidence == (0, 0, 0, 0, None, None)
     assert missed == frequent._replace(confidence=(0.6, 0, 0, 0.6, 5.0, 5.0))
+
+
+def test_a_resample_without_the_edge_still_counts_for_its_interval():
+    edge = Edge(0, 1, 2.0, None)
+    [link], _ = rated((edge,), [Resample((edge,), [9.0]), Resample((), [0.5])])
+    assert link.confidence == (0.5, 0, 0, 0.5, 0.5, 2.0)
 
 
 def test_the_interval_of_a_regression_is_the_textbooks():

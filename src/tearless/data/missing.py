@@ -21,6 +21,7 @@ from tearless.monitor import Monitor
 RowPass = Callable[[Callable[[Floats], Any]], Iterable[Any]]
 
 _TOLERANCE = 0.05  # standard errors
+_RIDGE = 0.01  # Much more blurs close relations, and so invents links among their neighbours.
 _MOST_STEPS = 200
 _MOST_WORK = 1e11  # multiplications, past which EM takes no more than a few steps
 _BATCH = 2e8  # multiplications between returns to Python
@@ -111,7 +112,7 @@ def _precision(C: Floats, n: float) -> Floats:
     """
     from scipy.linalg.lapack import dpotrf, dpotri
 
-    diagonal = (1 + min((len(C) / n) ** 3, 0.5)) * C.diagonal() + 1e-9
+    diagonal = (1 + _RIDGE * min(len(C) / n, 1.0) ** 3) * C.diagonal() + 1e-9
     if np.count_nonzero(C) == np.count_nonzero(C.diagonal()):
         return np.diag(1 / diagonal)
     ridged = C.copy()

@@ -79,3 +79,18 @@ def test_many_indicators_are_summed_in_slices(read, rng, monkeypatch):
     monkeypatch.setattr("tearless.data.sources.source.BLOCK_CELLS", 20_000)
     C = read(frame, types={"town": "category"}).moments.C
     np.testing.assert_allclose(C, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("late", [1.0, np.nan, 1e9])
+def test_a_file_of_numbers_is_parsed_again_only_if_need_be(
+    late, read, rng, same, request, tmp_path
+):
+    frame = pd.DataFrame(rng.standard_normal((5000, 3)) + 1000, columns=list("abc"))
+    frame.loc[4000, "b"] = 1000 * late
+    (tmp_path / "t.csv").write_text(frame.to_csv() + "The end\n")
+    whole = read(frame)
+    request.getfixturevalue("small_chunks")
+    table = read(tmp_path / "t.csv")
+    same(table, read(frame))
+    np.testing.assert_allclose(table.moments.C, whole.moments.C, atol=1e-6)
+    assert sum("line 5002 ('The end')" in notice for notice in table.notices) == 1

@@ -39,6 +39,11 @@ class Encoder:
     def __call__(self, block: Block) -> Floats:
         return self.treated(self.plain(block))
 
+    @property
+    def selects(self) -> bool:
+        """Whether it only picks columns of numbers, and changes none."""
+        return not (self._levelled or self.fences or self.ranks)
+
     def plain(self, block: Block) -> Floats:
         """The rows before wild values are blanked or ranks taken. They may be the block's own."""
         rows = block.numbers

@@ -12,7 +12,7 @@ from tearless.data.encoding import Encoder, starts_of
 from tearless.data.missing import RowPass, estimate
 from tearless.data.sources.block import Block
 from tearless.data.sources.source import Source, block_rows
-from tearless.data.survey import Survey, sample_rows
+from tearless.data.survey import Survey, sample_size
 from tearless.data.table import Table
 from tearless.errors import InputError
 from tearless.monitor import Monitor
@@ -49,14 +49,18 @@ def gather(
         index, notice = histories(source, options)
         told.append(notice)
         base = _collected(source, encoder, spill=True) if sampled else rows
-        chosen = sample_rows(len(index), int(starts[-1]), seed)
-        rows = _lagged(base, index if chosen is None else index[chosen])
-        if chosen is not None:
+        chosen = index
+        if len(index) > (size := sample_size(int(starts[-1]))):
+            chosen = index[np.sort(np.random.default_rng(seed).choice(len(index), size, False))]
             whole = partial(_over_histories, base, index)
+        rows = _lagged(base, chosen)
     elif sampled:
         whole = partial(_over_blocks, source, encoder)
 
-    moments = estimate(
+    known = None
+    if found.scatter and encoder.selects and encoder.finite and not lags:
+        known = found.scatter.only(encoder.positions).moments()
+    moments = known or estimate(
         rows,
         starts,
         starts[1 : len(columns) + 1] - starts[: len(columns)],

@@ -9,9 +9,8 @@ import numpy as np
 
 from tearless.data.bookkeeping import is_telling
 from tearless.data.copies import find_copies
-from tearless.data.moments import Moments
 from tearless.data.sources.source import BLOCK_CELLS, Source
-from tearless.data.survey import SAMPLE_ROWS
+from tearless.data.survey import SAMPLE_ROWS, Scatter
 from tearless.data.table import Table
 from tearless.graph.column import Column
 from tearless.options import ReadOptions
@@ -27,14 +26,8 @@ def plain_table(source: Source, options: ReadOptions) -> Table | None:
     if (np.rint(X[0]) == X[0]).any() or not (columns := _columns(tuple(source.names))):
         return None
     with np.errstate(all="ignore"):
-        mean = np.full(n, 1 / n) @ X
-        Z = X - mean
-        C = Z.T @ Z
-        C /= n
-        # This fails on a missing or infinite cell, a constant, and extreme scales and shifts.
-        ordinary = (1e-12 * mean * mean + 1e-200 < C.diagonal()).all() and C.trace() < 1e200
-    moments = Moments(n, mean, C, np.arange(d + 1), np.ones(d, np.int64))
-    if not ordinary or (not source.bare and find_copies(moments, X)):
+        moments = Scatter.of(X).moments()
+    if moments is None or (not source.bare and find_copies(moments, X)):
         return None
     return Table(columns, moments, X, set_aside=tuple(source.left_out))
 

@@ -107,7 +107,7 @@ def _opened(data: Any, options: ReadOptions, client: Any, monitor: Monitor, leas
     if options.time is not None and options.time == options.series:
         raise InputError("`time` and `series` must be different columns.")
     source = open_source(data, options, client, monitor)
-    if source.n < least:
+    if source.counted and source.n < least:
         raise InputError(
             f"The table has {counted(source.n, 'row')} of data (n_samples={source.n}), "
             f"and needs at least {least}."

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Floats
 from tearless.data.extent import Extent
 from tearless.data.limits import MAX_LEVELS
+from tearless.data.moments import Moments
 from tearless.data.sources.block import Block, joined
 from tearless.data.sources.source import Source
 
@@ -17,36 +18,73 @@ SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2**25
 
 
+class Scatter(NamedTuple):
+    """The sums of products about the mean, of n rows of numbers."""
+
+    n: int
+    mean: Floats
+    S: Floats
+
+    @classmethod
+    def of(cls, X: Floats) -> "Scatter":
+        mean = np.full(len(X), 1 / len(X)) @ X
+        Z = X - mean
+        return cls(len(X), mean, Z.T @ Z)
+
+    def plus(self, other: "Scatter") -> "Scatter":
+        n, step = self.n + other.n, other.mean - self.mean
+        between = np.outer(step, step * (self.n * other.n / n))
+        return Scatter(n, self.mean + step * (other.n / n), self.S + other.S + between)
+
+    def only(self, columns: list[int]) -> "Scatter":
+        return Scatter(self.n, self.mean[columns], self.S[np.ix_(columns, columns)])
+
+    def moments(self) -> Moments | None:
+        """None after a missing or infinite cell, and for constants and extreme units."""
+        C, d = self.S / self.n, len(self.S)
+        if (1e-6 * abs(self.mean) + 1e-100 < np.sqrt(C.diagonal())).all() and C.trace() < 1e200:
+            return Moments(self.n, self.mean, C, np.arange(d + 1), np.ones(d, np.int64))
+        return None
+
+
 class Survey(NamedTuple):
     sample: Block
     # `present`, `low` and `high` are of the numbers in all rows, and the rest of the sample's.
     extent: Extent
     worded: set[int]  # the columns with a word in any row
+    # Of all rows, if they are more than the sample and hold only numbers. It may spare a pass.
+    scatter: Scatter | None = None
 
 
-def sample_rows(n: int, width: int, seed: int) -> Ints | None:
-    """The sorted positions of the sample, or None for all. How rows are chunked plays no part."""
-    size = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 5000))
-    return (
-        None if n <= size else np.sort(np.random.default_rng(seed).choice(n, size, replace=False))
-    )
+def sample_size(width: int) -> int:
+    return min(SAMPLE_ROWS, max(_SAMPLE_CELLS // width, 5000))
 
 
 def survey(source: Source, seed: int) -> Survey:
-    chosen = sample_rows(source.n, len(source.names), seed)
-    if chosen is None:
+    """Survey the source, and count its rows if that is still to do.
+
+    Each row draws a lot by its position, and the lowest lots are the sample. So neither the
+    number of rows need be known, nor does the way that they are chunked play a part.
+    """
+    size = sample_size(len(source.names))
+    if source.counted and source.n <= size:
         sample = joined(list(source.each(_itself)))
         return Survey(sample, Extent.of(sample.numbers), set(sample.words))
-    parts, worded = [], set[int]()
-    present, low, high = (np.full(len(source.names), start) for start in (0.0, np.inf, -np.inf))
-    for part, (counts, lows, highs), words in source.each(partial(_look, chosen)):
-        parts.append(part)
+    looks = iter(source.each(partial(_look, seed, size, source.n)))
+    n, lots, parts, (present, low, high), worded, scatter = next(looks)
+    for look in looks:
+        n, lots, worded = n + look.n, np.append(lots, look.lots), worded | look.worded
+        parts += look.parts
+        if len(lots) > 1.5 * size:
+            lots, parts = _lowest(lots, parts, size)
+        counts, lows, highs = look.range
         present, low, high = present + counts, np.minimum(low, lows), np.maximum(high, highs)
-        worded |= words
-    sample = joined(parts)
-    return Survey(
-        sample, Extent.of(sample.numbers)._replace(present=present, low=low, high=high), worded
-    )
+        with np.errstate(all="ignore"):
+            scatter = scatter and look.scatter and scatter.plus(look.scatter)
+    source.n, source.counted = n, True
+    sample = joined(_lowest(lots, parts, size)[1])
+    extent = Extent.of(sample.numbers)._replace(present=present, low=low, high=high)
+    return Survey(sample, extent, worded, scatter)
 
 
 def tallies(source: Source, sample: Block, columns: Sequence[int]) -> dict[int, Counter[str]]:
@@ -65,10 +103,33 @@ def _itself(block: Block) -> Block:
     return block
 
 
-def _look(chosen: Ints, block: Block) -> tuple[Block, tuple[Floats, ...], set[int]]:
-    first, last = chosen.searchsorted([block.start, block.start + block.size])
-    part = block.take(chosen[first:last] - block.start)
-    return part, Extent.of(block.numbers)[:3], set(block.words)
+class _Look(NamedTuple):
+    n: int
+    lots: Floats
+    parts: list[Block]  # the rows that drew them
+    range: tuple[Floats, ...]
+    worded: set[int]
+    scatter: Scatter | None
+
+
+def _look(seed: int, size: int, n: int, block: Block) -> _Look:
+    lots = np.random.Generator(np.random.PCG64(seed).advance(block.start)).random(block.size)
+    # A higher lot stands no chance among so many rows, by eight standard deviations.
+    hopeful = np.flatnonzero(lots < (size + 8 * size**0.5) / max(n, block.start + block.size))
+    extent, scatter = Extent.of(block.numbers), None
+    if extent.present.min() == block.size and len(extent.present) <= 2000:
+        with np.errstate(all="ignore"):
+            scatter = Scatter.of(block.numbers)
+    parts = [block.take(hopeful)]
+    return _Look(block.size, lots[hopeful], parts, extent[:3], set(block.words), scatter)
+
+
+def _lowest(lots: Floats, parts: list[Block], size: int) -> tuple[Floats, list[Block]]:
+    kept = lots <= np.sort(lots)[:size][-1]
+    masks = np.split(kept, np.cumsum([part.size for part in parts])[:-1])
+    return lots[kept], [
+        part.take(mask.nonzero()[0]) for part, mask in zip(parts, masks, strict=True)
+    ]
 
 
 def _tally(columns: Sequence[int], block: Block) -> dict[int, Counter[str]]:

@@ -87,6 +87,8 @@ def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences
         return None
     fences = Fences(columns, median, _FAR * unit, gross, pairs)
     kept = ~_foretold(fences, sample)
+    if not kept.any():
+        return None
     return Fences(columns[kept], median[kept], fences.far[kept], gross[kept], pairs[kept][:, kept])
 
 

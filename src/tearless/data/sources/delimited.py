@@ -2,11 +2,15 @@
 
 import csv
 from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from tearless.data.sources.block import Block
 from tearless.data.sources.dialect import Dialect
 from tearless.data.sources.header import find_layout
 from tearless.data.sources.parsing import Parser, chunks
@@ -18,21 +22,27 @@ from tearless.errors import InputError
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
 
+T = TypeVar("T")
+
 CHUNK = 2**23  # bytes
 _HEAD_LINES = 200
 
 
-def from_text(text: Any, options: ReadOptions, monitor: Monitor) -> Source:
-    """Read a stream of UTF-8."""
+@contextmanager
+def _refusing() -> Iterator[None]:
     try:
-        return _read(text, options, monitor)
+        yield
     except UnicodeError as error:
         raise InputError(f"The file is not in the expected `encoding`: {error}.") from None
     except (csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f"The file cannot be read as a table: {error}.") from None
 
 
-def _read(text: Any, options: ReadOptions, monitor: Monitor) -> Source:
+@_refusing()
+def from_text(
+    text: Any, options: ReadOptions, monitor: Monitor, path: Path | None = None
+) -> Source:
+    """Read a stream of UTF-8. `path` is the file that holds just these bytes, if there is one."""
     skipped = options.skip or 0
     start = b"".join(islice(iter(text.readline, b""), skipped + _HEAD_LINES))
     raw = start.removeprefix(BOM_UTF8).splitlines(keepends=True)[skipped:]
@@ -61,19 +71,49 @@ def _read(text: Any, options: ReadOptions, monitor: Monitor) -> Source:
     parser, spool = Parser(dialect, len(layout.names), chosen, spelling), Spool(options.n_jobs)
     size = min(max(CHUNK, 500 * max(map(len, lines))), 16 * CHUNK)
     body = raw[tops[layout.first] :]
-    if len(lines) == _HEAD_LINES:
-        parser.expect(b"".join(body[:20]))
-    top = skipped + tops[layout.first] + 1
-    for parsed in in_order(parser, chunks(b"".join(body), text, size), spool.threads):
-        remarks.update(parser.remarks(parsed, top))
-        spool.add(parsed.block._replace(places=top + parsed.block.places))
-        top += parsed.lines
-        monitor.report("Reading", counted(spool.n, "row"))
-
-    notices = []
+    numeric = len(lines) == _HEAD_LINES and parser.expect(b"".join(body[:20]))
+    source = Source(names, left_out, 0, spool.each, unit="line")
     if layout.header is None and options.header is None:
-        notices.append("Found no header, so the columns are x0, x1, ... `header` settles it.")
-    if remarks:
-        shown = [f"{line} ({quoted(remark, 30)})" for line, remark in remarks.items()]
-        notices.append(f"Skipped what is not part of the table: line {listed(shown, 4)}.")
-    return Source(names, left_out, spool.n, spool.each, unit="line", notices=notices)
+        source.notices.append(
+            "Found no header, so the columns are x0, x1, ... `header` settles it."
+        )
+
+    def blocks(rest: Any) -> Iterator[Block]:
+        top, n = skipped + tops[layout.first] + 1, 0
+        for parsed in in_order(parser, chunks(b"".join(body), rest, size), spool.threads):
+            remarks.update(parser.remarks(parsed, top))
+            if parsed.block.size:
+                yield parsed.block._replace(places=top + parsed.block.places, start=n)
+            top, n = top + parsed.lines, n + parsed.block.size
+            monitor.report("Reading", counted(n, "row"))
+        if remarks and not source.n:
+            shown = listed([f"{line} ({quoted(said, 30)})" for line, said in remarks.items()], 4)
+            source.notices.append(f"Skipped what is not part of the table: line {shown}.")
+        source.n = n
+
+    if numeric and path and path.stat().st_size > 2 * CHUNK and not options.lags:
+        source.each, source.counted = _Streamed(path, len(start), blocks, spool), False
+    else:
+        spool.fill(blocks(text))
+    return source
+
+
+class _Streamed:
+    """One pass often suffices for a file of numbers, so only a second one fills the spool."""
+
+    def __init__(
+        self, path: Path, offset: int, parse: Callable[[Any], Iterator[Block]], spool: Spool
+    ) -> None:
+        self.path, self.offset, self.parse, self.spool = path, offset, parse, spool
+        self.passes = 0
+
+    def __call__(self, function: Callable[[Block], T]) -> Iterator[T]:
+        self.passes += 1
+        if self.passes <= 2:
+            with _refusing(), self.path.open("rb") as file:
+                file.seek(self.offset)
+                if self.passes == 1:
+                    yield from map(function, self.parse(file))
+                    return
+                self.spool.fill(self.parse(file))
+        yield from self.spool.each(function)

@@ -71,7 +71,7 @@ def _from_stream(stream: Any, path: Path | None, options: ReadOptions, monitor: 
     if head.startswith((b"\x93NUMPY", _PARQUET)):
         return _from_binary(head, path or io.BytesIO(stream.read()), options)
     text, notices = as_utf8(head, stream, options.encoding)
-    source = from_text(text, options, monitor)
+    source = from_text(text, options, monitor, path if text is stream else None)
     source.notices[:0] = notices
     return source
 

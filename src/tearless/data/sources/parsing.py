@@ -64,8 +64,8 @@ class Parser:
         self.inferring = self.convert(null_values=sorted(spelling.marks))
         self.expecting = None
 
-    def expect(self, head: bytes) -> None:
-        """Take the numeric columns and the marks from the first rows, which speeds up the rest."""
+    def expect(self, head: bytes) -> bool:
+        """Take the types and marks from the first rows, for speed. Are they all numbers?"""
         table, _ = self._table(self.dialect.tidied(head), True, self.inferring, 1)
         numeric = [each.name for each in table.schema if each.type in (pa.int64(), pa.float64())]
         marks = self.spelling.marks & {
@@ -74,6 +74,8 @@ class Parser:
         }
         types = dict.fromkeys(numeric, pa.float64())
         self.expecting = self.convert(null_values=sorted(marks), column_types=types)
+        complete = not any(column.null_count for column in table.columns)
+        return complete and len(numeric) == table.num_columns
 
     def __call__(self, chunk: Chunk) -> Parsed:
         data, totals = self.dialect.tidied(chunk.data), None

@@ -25,12 +25,13 @@ class Pass(Protocol):
 class Source:
     names: list[str]  # the chosen columns
     left_out: list[str]
-    n: int
+    n: int  # 0 until the rows are `counted`
     each: Pass
     # The columns that a frame declares categorical, with their levels if these are ordered.
     categorical: dict[int, tuple[str, ...]] = field(default_factory=dict)
     unit: str = "row"  # what `Block.places` counts
     notices: list[str] = field(default_factory=list)
+    counted: bool = True
     numeric: bool = False  # a matrix of numbers in memory
     bare: bool = False  # a numeric array, whose columns are known by position alone
     remote: bool = False  # its rows are on a cluster, and must stay there

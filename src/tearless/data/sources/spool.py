@@ -24,22 +24,22 @@ class Spool:
     """In memory while the blocks are few, and in a nameless temporary file beyond that."""
 
     def __init__(self, n_jobs: int | None) -> None:
-        self.n = 0
         self.threads = min(n_jobs or os.cpu_count() or 1, _MOST_THREADS)
         self._file = SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed with this object)
         weakref.finalize(self, self._file.close)
 
-    def add(self, block: Block) -> None:
-        if not block.size:
-            return
+    def fill(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            self._add(block)
+
+    def _add(self, block: Block) -> None:
         try:
-            pickle.dump(block._replace(start=self.n), self._file, protocol=5)
+            pickle.dump(block, self._file, protocol=5)
         except OSError as error:
             raise InputError(
                 f"Cannot keep the parsed rows in a temporary file: {error.strerror}. "
                 "Point TMPDIR at a disk with room, or pass a Parquet file."
             ) from None
-        self.n += block.size
 
     def each(self, function: Callable[[Block], T]) -> Iterator[T]:
         return in_order(function, self._blocks(), self.threads)

@@ -30,6 +30,8 @@ _WORTH_SENDING = 2**26  # bytes; on more data than this, the Python between kern
 
 
 class Workers(Protocol):
+    gone: tuple[type[BaseException], ...]  # the errors which mean that no more results will come
+
     def submit(self, k: int) -> Any:
         """A future for job k."""
 
@@ -38,10 +40,7 @@ class Workers(Protocol):
 
 
 def run(workers: Workers, count: int, monitor: Monitor) -> Generator[tuple[int, Any], None, None]:
-    """Yield each k below `count` with its result, in any order, until the time is up.
-
-    A job that the cluster drops, as when its scheduler goes away, yields nothing.
-    """
+    """Yield each k below `count` with its result, in any order, while time and workers last."""
     waiting, running = iter(range(count)), dict[Any, int]()
     finished: SimpleQueue[Any] = SimpleQueue()
     try:
@@ -52,14 +51,18 @@ def run(workers: Workers, count: int, monitor: Monitor) -> Generator[tuple[int, 
                 future.add_done_callback(finished.put)
             if not running:
                 return
-            with suppress(Empty, CancelledError):
+            with suppress(Empty):
                 future = finished.get(timeout=0.1)
                 yield running.pop(future), future.result()
+    except workers.gone:
+        return
     finally:
         workers.close(list(running))
 
 
 class Cluster(Generic[T]):
+    gone: tuple[type[BaseException], ...] = (CancelledError, OSError)
+
     def __init__(self, job: Job[T], client: Any) -> None:
         self.client = client
         # Sent once. Unlike scattered data, a task outlives every worker that holds its result.
@@ -78,6 +81,8 @@ class Cores(Generic[T]):
 
     So once a run proves long, all threads but one hand their jobs to processes.
     """
+
+    gone: tuple[type[BaseException], ...] = ()
 
     def __init__(self, job: Job[T], count: int, n_jobs: int | None, nbytes: int) -> None:
         self.job, self.count, self.done, self.start = job, count, 0, monotonic()

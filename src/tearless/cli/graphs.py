@@ -126,7 +126,7 @@ def compare(
     else:
         print_rows(list(scores), [list(scores.values())])
     if unmatched:
-        from tearless.output.text import listed
+        from tearless.wording import listed
 
         say(f"Notice: In one graph only, so taken as unlinked in the other: {listed(unmatched)}.")
 

@@ -10,7 +10,8 @@ from rich.text import Text
 
 from tearless.cli.terminal import console
 from tearless.graph.record import Edge, Record
-from tearless.output.text import listed, number, printable, summary
+from tearless.output.text import number, printable, summary
+from tearless.wording import listed
 
 _MOST_ROWS = 200
 

@@ -8,9 +8,9 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.data.sources.block import Block, Words
 from tearless.data.wild import Fences
-from tearless.data.wording import listed, quoted
 from tearless.errors import InputError
 from tearless.graph.column import Column
+from tearless.wording import listed, quoted
 
 
 def starts_of(columns: Sequence[Column], lags: int = 0) -> Ints:

@@ -13,10 +13,10 @@ from tearless.data.limits import MAX_LEVELS
 from tearless.data.sources.source import Source
 from tearless.data.sources.spelling import Spelling
 from tearless.data.survey import Survey, tallies
-from tearless.data.wording import quoted
 from tearless.errors import InputError, unknown
 from tearless.graph.column import Column, Kind
 from tearless.options import ReadOptions
+from tearless.wording import quoted
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _ALIASES = {"numeric": "continuous", "categorical": "category", "boolean": "binary"}

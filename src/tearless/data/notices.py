@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tearless.data.moments import Moments
-from tearless.data.wording import counted, listed, quoted
 from tearless.graph.column import Column
+from tearless.wording import counted, listed, quoted
 
 _RARELY = 10  # rows
 _STATES = {"constant": "it is constant", "blank": "it is wholly blank"}

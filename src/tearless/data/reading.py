@@ -22,11 +22,11 @@ from tearless.data.sources.source import Source
 from tearless.data.sources.spelling import Spelling
 from tearless.data.survey import Survey, survey
 from tearless.data.table import Table, permuted
-from tearless.data.wording import counted, listed
 from tearless.errors import InputError
 from tearless.graph.column import Column
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.wording import counted, listed
 
 
 def read_table(

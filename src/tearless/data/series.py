@@ -9,9 +9,9 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.data.sources.block import Block, joined
 from tearless.data.sources.source import Source
-from tearless.data.wording import counted, quoted
 from tearless.errors import InputError
 from tearless.options import ReadOptions
+from tearless.wording import counted, quoted
 
 
 def histories(source: Source, options: ReadOptions) -> tuple[Ints, str]:

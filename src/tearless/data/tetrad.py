@@ -7,8 +7,8 @@ from itertools import permutations, product
 from pathlib import Path
 
 from tearless.data.sources.text import as_utf8
-from tearless.data.wording import quoted
 from tearless.errors import InputError
+from tearless.wording import quoted
 
 Pairs = list[tuple[str, str]]
 Line = tuple[int, list[str]]

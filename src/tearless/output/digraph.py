@@ -8,7 +8,8 @@ from tearless.graph.record import Record
 from tearless.graph.sketch import Sketch
 from tearless.output import unrolled
 from tearless.output.tables import edge_table
-from tearless.output.text import arrow, listed
+from tearless.output.text import arrow
+from tearless.wording import listed
 
 
 def to_dag(graph: Record, consumer: str = "A NetworkX DAG") -> Any:

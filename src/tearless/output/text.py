@@ -1,9 +1,9 @@
 """A graph in words, and names made fit to show."""
 
 import re
-from collections.abc import Sequence
 
 from tearless.graph.record import Edge, Record
+from tearless.wording import counted
 
 # Controls, the overrides that reorder text, and the code points that XML forbids.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -12,15 +12,6 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 def printable(text: str) -> str:
     """`text` with each control character spelled as its escape, so that none can act."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(items: Sequence[str], most: int = 12) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -4,7 +4,7 @@ import re
 
 from tearless.errors import InputError
 from tearless.graph.record import Record
-from tearless.output.text import listed
+from tearless.wording import listed
 
 
 def nodes(graph: Record) -> dict[str, tuple[int, int]]:

@@ -17,10 +17,10 @@ from tearless.data.sources.parsing import Parser, chunks
 from tearless.data.sources.source import Source, choose
 from tearless.data.sources.spelling import Spelling, find_decimal
 from tearless.data.sources.spool import Spool, in_order
-from tearless.data.wording import counted, listed, quoted
 from tearless.errors import InputError
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.wording import counted, listed, quoted
 
 T = TypeVar("T")
 

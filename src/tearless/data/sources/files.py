@@ -18,10 +18,10 @@ from tearless.data.sources.delimited import from_text
 from tearless.data.sources.memory import from_array, from_columns
 from tearless.data.sources.source import Source
 from tearless.data.sources.text import Encoded, as_utf8
-from tearless.data.wording import listed
 from tearless.errors import InputError, unknown
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.wording import listed
 
 _COMPRESSED: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,

@@ -13,8 +13,8 @@ from tearless.data.sources.arrow import to_block
 from tearless.data.sources.block import Block
 from tearless.data.sources.dialect import Dialect
 from tearless.data.sources.spelling import Spelling
-from tearless.data.wording import counted, quoted
 from tearless.errors import InputError
+from tearless.wording import counted, quoted
 
 _TOTALS = re.compile(rb"\W*((?:grand )?totals?|sum|summe|gesamt|mean|average)\W", re.IGNORECASE)
 

@@ -11,7 +11,8 @@ from tearless.graph.record import Record
 from tearless.output import pictures, style, svg, tables
 from tearless.output.page import repeat, wording
 from tearless.output.scene import drawable, key_stroke
-from tearless.output.text import counted, number, printable, summary
+from tearless.output.text import number, printable, summary
+from tearless.wording import counted
 
 
 def write(graph: Record) -> str:

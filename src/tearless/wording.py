@@ -1,4 +1,4 @@
-"""The phrases that notices and errors about a table share."""
+"""The phrases that notices, errors and displays share."""
 
 from collections.abc import Sequence
 

@@ -47,11 +47,12 @@ class Simulation:
         import pandas as pd
 
         frame = pd.DataFrame(self.X, columns=self.names, copy=True)
-        for name, kind, levels, missing in self.columns:
-            if kind == "category":
+        for column in self.columns:
+            name = column.name
+            if column.kind == "category":
                 codes = frame[name].fillna(-1).to_numpy(int)
-                frame[name] = pd.Categorical.from_codes(codes, pd.Index(levels))
-            elif kind != "continuous" and not missing:
+                frame[name] = pd.Categorical.from_codes(codes, pd.Index(column.levels))
+            elif column.kind != "continuous" and not column.missing:
                 frame[name] = frame[name].astype(int)
         return frame
 

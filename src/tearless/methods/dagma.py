@@ -16,7 +16,8 @@ _S = (1.0, 0.9, 0.8, 0.7, 0.6)
 
 def _fit(task: Task) -> Fit:
     h, inner = task.setting("h", "logdet"), linear.solver(task)
-    problem = linear.problem(task, chosen(h), task.setting("lambda1", 0.03))
+    lambda1 = task.setting("lambda1", 0.03 if task.options.published else 0.1)
+    problem = linear.problem(task, chosen(h), lambda1)
     if task.options.published:  # With only five stages, each must follow the path closely.
         problem = replace(problem, tol=1e-4, slack=0.002)
 

@@ -13,7 +13,9 @@ from tearless.methods.task import Fit, Method, Task
 def _fit(task: Task) -> Fit:
     moments, inner = task.table.moments, linear.solver(task)
     equal = task.setting("noise", "equal" if task.options.published else "unequal") == "equal"
-    lambda1 = task.setting("lambda1", 0.02 if equal else 0.002)
+    # Before a refinement, a sparser start is as good and several times quicker.
+    first, second = (0.02, 0.002) if task.options.published else (0.1, 0.1)
+    lambda1 = task.setting("lambda1", first if equal else second)
     squares = LeastSquares(moments.C, moments.targets)
     problem = replace(
         linear.problem(task, chosen(task.setting("h", "exp")), lambda1),
@@ -21,7 +23,7 @@ def _fit(task: Task) -> Fit:
         slack=0.0,
     )
     # The likelihood with unequal variances is too rugged to start from zero.
-    warm_up = replace(problem, loss=GaussianLikelihood(squares, equal=True), lambda1=0.02)
+    warm_up = replace(problem, loss=GaussianLikelihood(squares, equal=True), lambda1=first)
     stages = [problem] if equal else [warm_up, problem]
 
     def solve(point: Point, alpha: float, stage: int) -> Point:

@@ -1,0 +1,1 @@
+"""The parts of benchmarks/paper.py: the contestants, the grid of runs, and its plots."""

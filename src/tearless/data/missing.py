@@ -14,6 +14,7 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.data.extent import Extent
 from tearless.data.moments import Moments
+from tearless.data.precision import precision
 from tearless.jit import bare_kernel
 from tearless.monitor import Monitor
 
@@ -21,7 +22,6 @@ from tearless.monitor import Monitor
 RowPass = Callable[[Callable[[Floats], Any]], Iterable[Any]]
 
 _TOLERANCE = 0.05  # standard errors
-_RIDGE = 0.01  # Much more blurs close relations, and so invents links among their neighbours.
 _MOST_STEPS = 200
 _MOST_WORK = 1e11  # multiplications, past which EM takes no more than a few steps
 _BATCH = 2e8  # multiplications between returns to Python
@@ -76,7 +76,7 @@ def conditional_means(rows: Floats, moments: Moments) -> Floats:
     """The rows, with each missing cell at its mean given the rest of its row."""
     unit = np.sqrt(moments.C.diagonal())
     unit[unit == 0] = 1.0
-    K = _precision(moments.C / unit / unit[:, None], moments.n)
+    K = precision(moments.C / unit / unit[:, None], moments.n)
     Z, _ = _completed(moments.mean, unit, K, rows)
     return np.where(np.isnan(rows), moments.mean + unit * Z, rows)
 
@@ -91,7 +91,7 @@ def _maximised(
     before = np.full(p, np.inf)
     for step in range(int(np.clip(_MOST_WORK / work, least, _MOST_STEPS))):
         monitor.report("Estimating missing cells", f"step {step + 1}")
-        K, old = _precision(C, n), C
+        K, old = precision(C, n), C
         _, shift, C = _added(each(partial(_expected_sums, centre + unit * mean, unit, K)))
         mean = mean + shift
         # A variance given all other columns can be tiny, so it is judged relative to itself.
@@ -103,23 +103,6 @@ def _maximised(
             break
         before = given_rest
     return _Gaussian(centre, unit, mean, C)
-
-
-def _precision(C: Floats, n: float) -> Floats:
-    """The inverse of C, with a ridge that fades as rows outnumber columns.
-
-    Without it, a wide table's missing cells would be predicted perfectly, and wrongly.
-    """
-    from scipy.linalg.lapack import dpotrf, dpotri
-
-    diagonal = (1 + _RIDGE * min(len(C) / n, 1.0) ** 3) * C.diagonal() + 1e-9
-    if np.count_nonzero(C) == np.count_nonzero(C.diagonal()):
-        return np.diag(1 / diagonal)
-    ridged = C.copy()
-    np.fill_diagonal(ridged, diagonal)
-    K: Floats = dpotri(dpotrf(ridged.T, overwrite_a=True)[0], overwrite_c=True)[0].T
-    K += np.tril(K, -1).T
-    return K
 
 
 def _sums(centre: Floats, unit: Floats, rows: Floats) -> tuple[int, Floats, Floats]:
@@ -170,19 +153,19 @@ def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[F
     counts = absent.sum(axis=1)
     broken, uncertainty = counts.nonzero()[0], np.zeros_like(K)
     if most := int(counts.max(initial=0)):
-        A, index = np.empty(most * most), np.empty(most, np.int64)
-        step = max(int(_BATCH / most**3), 1)
+        A, zK, index = np.empty(most * most), np.empty(most), np.empty(most, np.int64)
+        step = max(int(_BATCH / (most**3 + most * len(K))), 1)
         for top in range(0, len(broken), step):
             batch = broken[top : top + step]
             part = Z[batch]
-            _condition(part, absent[batch], part @ K, K, uncertainty, A, index)
+            _condition(part, absent[batch], K, uncertainty, A, zK, index)
             Z[batch] = part
     return Z, uncertainty
 
 
 @bare_kernel
 def _condition(
-    Z: Floats, absent: Bools, ZK: Floats, K: Floats, total: Floats, A: Floats, M: Ints
+    Z: Floats, absent: Bools, K: Floats, total: Floats, A: Floats, zK: Floats, M: Ints
 ) -> None:
     """A row's missing cells M have covariance A = K[M, M]⁻¹ and mean -A (zK)[M]."""
     for row in range(Z.shape[0]):
@@ -192,6 +175,10 @@ def _condition(
                 M[k] = j
                 k += 1
         for a in range(k):
+            z, K_row, product = Z[row], K[M[a]], 0.0
+            for j in range(len(z)):
+                product += z[j] * K_row[j]
+            zK[a] = product
             for b in range(k):
                 A[a * k + b] = K[M[a], M[b]]
         for a in range(k):  # Gauss-Jordan elimination in place
@@ -207,5 +194,5 @@ def _condition(
                         other[c] -= factor * pivot_row[c]
         for a in range(k):
             for b in range(k):
-                Z[row, M[a]] -= A[a * k + b] * ZK[row, M[b]]
+                Z[row, M[a]] -= A[a * k + b] * zK[b]
                 total[M[a], M[b]] += A[a * k + b]

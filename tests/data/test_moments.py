@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal, norm, rankdata
 
-from tearless import InputError, learn, simulate
+from tearless import InputError, compare, learn, simulate
 from tearless.data.table import filled, from_rows, permuted, resampled, standardized
 
 
@@ -87,6 +87,49 @@ def test_wild_values_invent_no_edges(count, size, rng):
         assert "wild values as missing, the first in row 1" in graph.report.notices[0]
     if size < 1e100:
         assert learn(X, keep_wild=True).links
+
+
+def test_a_wild_value_takes_no_unrelated_value_with_it(rng, read):
+    X = rng.standard_normal((1000, 3))
+    X[:, 1] += 0.5 * X[:, 0]
+    X[0] = 20, 9, 6
+    assert np.argwhere(np.isnan(read(X).rows)).tolist() == [[0, 0], [0, 1]]
+
+
+def test_heavy_tails_are_mostly_left_alone(rng, read):
+    assert np.isnan(read(rng.lognormal(size=(500, 300))).rows).mean() < 0.003
+    tables = [
+        simulate(10, n, noise="exponential", random_state=seed).X
+        for n in (20, 50, 100)
+        for seed in range(30)
+    ]
+    assert sum(read(X).moments.seen is not None for X in tables) <= 4
+
+
+def test_a_common_code_for_missing_is_asked_about(rng, read):
+    X = rng.standard_normal((300, 3))
+    X[:45] = -999
+    with pytest.raises(InputError, match=r"'x0' holds -999.*`missing`"):
+        read(X)
+    assert not learn(X, missing=[-999]).links
+    assert read(X, keep_wild=True).moments.seen is None
+    assert read(rng.integers(0, 100, (1000, 3))).moments.seen is None
+
+
+def test_a_few_missing_cells_invent_few_edges_in_a_wide_table(rng):
+    truth = simulate(200, 70, random_state=5)
+    X = np.where(rng.random(truth.X.shape) < 0.01, np.nan, truth.X)
+    assert compare(learn(X), truth).shd <= compare(learn(truth.X), truth).shd + 20
+
+
+@pytest.mark.parametrize("transform", [None, "rank"])
+def test_refits_and_resamples_treat_the_cells_as_the_fit_did(transform, chain):
+    chain.loc[17, "b"] = 99999
+    graph = learn(chain, transform=transform, bootstrap=20, n_jobs=1)
+    np.testing.assert_allclose(graph.refit(chain).weights, graph.weights)
+    assert len(graph.links) == 2
+    for edge in graph.links:
+        assert edge.confidence[-2:] == pytest.approx([edge.weight] * 2, rel=0.3)
 
 
 def test_one_slip_hides_no_edge(chain, links):

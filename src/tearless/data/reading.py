@@ -10,6 +10,7 @@ import numpy as np
 
 from tearless.arrays import Floats, Ints
 from tearless.data import notices, wild
+from tearless.data.codes import refuse_codes
 from tearless.data.copies import find_copies
 from tearless.data.encoding import Encoder
 from tearless.data.gathering import gather
@@ -70,6 +71,7 @@ def read_table(
     elif not (as_published or options.keep_wild):
         with np.errstate(over="ignore", invalid="ignore"):  # The wildest values are near 1e308.
             told += _fence(encoder, sample, source, found)
+            refuse_codes(encoder, sample, found.extent)
     table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor)
     _refuse_overflow(table, found, encoder)
 
@@ -135,6 +137,10 @@ def _take_ranks(encoder: Encoder, sample: Floats) -> None:
     for j, column in zip(encoder.starts.tolist(), encoder.columns, strict=False):
         if _is_numeric(column):
             encoder.ranks[j] = np.sort(sample[~np.isnan(sample[:, j]), j])
+    # Scores keep the order of counts, but are no counts.
+    encoder.columns = [
+        c._replace(kind="ordinal") if c.kind == "count" else c for c in encoder.columns
+    ]
 
 
 def _fence(encoder: Encoder, sample: Floats, source: Source, found: Survey) -> list[str]:

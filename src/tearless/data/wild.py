@@ -5,9 +5,9 @@ A value's distance is counted from its column's median, in units of the column's
 - gross if it is very far, and a wide gap parts it from the rest of its column; and
 - far if it is beyond what is usual. That alone is harmless, and the stuff of heavy tails.
 
-A row is wild if it has a gross value, or if it is among the few rows whose far values alone
-correlate two columns. Its far values are blanked together: where one caused another, to blank only
-the first would leave the second unexplained. Values that another column foretells, as a rare
+A value is wild if it is gross, or if it is among the few far values that alone correlate two
+columns. The far values of related columns in its row go with it: where one caused another, to blank
+only the first would leave the second unexplained. Values that another column foretells, as a rare
 diagnosis does a marker, are no accident, and their column is left alone.
 """
 
@@ -23,6 +23,7 @@ _GROSS = 10.0
 _GAP = 3.0  # how many times farther a gross value is than the farthest ordinary one
 _FEW = 0.03  # of the rows
 _SIGNIFICANT = 3.0  # standard errors of a correlation
+_EVIDENT = 0.3  # a correlation that is not put down to chance, however few the rows
 _SUSPECT = 5.6  # mean absolute deviations, or 4.5 standard deviations of a Gaussian
 
 
@@ -32,6 +33,7 @@ class Fences(NamedTuple):
     far: Floats
     gross: Floats
     pairs: Bools  # the columns that only their joint far values correlate
+    related: Bools  # and those that their ordinary values do
 
     def blanked(self, rows: Floats) -> Floats:
         cells = self.cells(rows)
@@ -45,11 +47,18 @@ class Fences(NamedTuple):
         candidates = np.flatnonzero((distance > self.far).any(axis=1))
         distance = distance[candidates]
         far = distance > self.far
-        wild = (distance > self.gross).any(axis=1, keepdims=True)
-        if self.pairs.any():
-            wild |= (far.astype(np.float32) @ self.pairs * far).any(axis=1, keepdims=True)
-        i, j = (far & wild).nonzero()
+        wild = (distance > self.gross) | _beside(far, far, self.pairs)
+        i, j = (wild | _beside(far, wild, self.related)).nonzero()
         return candidates[i], self.columns[j]
+
+
+def _beside(cells: Bools, others: Bools, linked: Bools) -> Bools:
+    """The cells that share a row with one of the `others`, in a linked column."""
+    found = np.zeros_like(cells)
+    for j in np.flatnonzero(linked.any(axis=1)):
+        rows = cells[:, j].nonzero()[0]
+        found[rows, j] = others[rows[:, None], linked[j].nonzero()[0]].any(axis=1)
+    return found
 
 
 def suspects(extent: Extent) -> Bools:
@@ -81,15 +90,16 @@ def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences
 
     Z = (X - median[:, None]) / unit[:, None]
     Z[np.isnan(Z) | (abs(X - median[:, None]) > gross[:, None])] = 0.0
-    pairs = _invented(Z, sample.shape[1])
+    pairs, related = _relations(Z, sample.shape[1])
     reach = np.maximum(extent.high - median, median - extent.low)
     if not (pairs.any() or (reach > gross).any()):
         return None
-    fences = Fences(columns, median, _FAR * unit, gross, pairs)
+    fences = Fences(columns, median, _FAR * unit, gross, pairs, related)
     kept = ~_foretold(fences, sample)
     if not kept.any():
         return None
-    return Fences(columns[kept], median[kept], fences.far[kept], gross[kept], pairs[kept][:, kept])
+    pairs, related = pairs[kept][:, kept], related[kept][:, kept]
+    return Fences(columns[kept], median[kept], fences.far[kept], gross[kept], pairs, related)
 
 
 def _foretold(fences: Fences, sample: Floats) -> Bools:
@@ -104,7 +114,7 @@ def _foretold(fences: Fences, sample: Floats) -> Bools:
         ordinary[:, fences.columns] = np.where(far, fences.median, watched)
         R = abs(_normalised(wild[:, repeated]).T @ _normalised(ordinary))
         R[np.arange(len(R)), fences.columns[repeated]] = 0.0
-        repeated[repeated] = R.max(axis=1) > max(0.3, 5 / np.sqrt(len(sample)))
+        repeated[repeated] = R.max(axis=1) > max(_EVIDENT, 5 / np.sqrt(len(sample)))
     return repeated
 
 
@@ -114,23 +124,27 @@ def _normalised(X: Floats) -> Floats:
     return Z / np.linalg.norm(Z, axis=0).clip(1e-300)  # type: ignore[no-any-return]
 
 
-def _invented(Z: Floats, p: int) -> Bools:
-    """The pairs of Z's rows whose correlation is significant only through a few joint far cells."""
-    n, beyond = Z.shape[1], abs(Z) > _FAR
-    joint = beyond.sum(axis=0) > 1
-    far = beyond[:, joint] * 1.0
-    extreme = Z[:, joint] * far
-    # Among p columns chance makes more coincidences, and the search asks more of an edge.
-    bar = max(_SIGNIFICANT, np.sqrt(np.log(n) + 2.5 * np.log(p)) - 0.5) / np.sqrt(n)
-    size = np.linalg.norm(Z, axis=1)
-    pairs: Bools = abs(extreme @ extreme.T) > bar * np.outer(size, size)
-    np.fill_diagonal(pairs, False)
-    if not pairs.any():
-        return pairs
-    pairs &= far @ far.T <= max(3, _FEW * n)
+def _relations(Z: Floats, p: int) -> tuple[Bools, Bools]:
+    """The pairs of Z's rows that only a few joint far cells correlate, and the related pairs."""
+    n, far = Z.shape[1], abs(Z) > _FAR
     # A true relation also shows among ordinary values. Clipping leaves the far ones little say.
     bulk = Z.clip(-1.5, 1.5)
     bulk -= bulk.mean(axis=1, keepdims=True)
-    size, outer = np.linalg.norm(bulk, axis=1), bulk[:, joint] * far
-    pairs &= abs(bulk @ bulk.T - outer @ outer.T) < _SIGNIFICANT / np.sqrt(n) * np.outer(size, size)
-    return pairs
+    extreme, ordinary = _products(Z, far), _products(bulk, ~far)
+    # Among p columns chance makes more coincidences, and the search asks more of an edge.
+    bar = max(_SIGNIFICANT, np.sqrt(np.log(n) + 2.5 * np.log(p)) - 0.5) / np.sqrt(n)
+    pairs: Bools = abs(extreme) > bar
+    pairs &= ordinary * np.sign(extreme) < min(_SIGNIFICANT / np.sqrt(n), _EVIDENT)
+    np.fill_diagonal(pairs, False)
+    if pairs.any():
+        cells = far.astype(np.float32)
+        pairs &= cells @ cells.T <= max(3, _FEW * n)
+    related: Bools = abs(ordinary) > np.sqrt(2 * np.log(p) / n)
+    np.fill_diagonal(related, False)
+    return pairs, related
+
+
+def _products(Z: Floats, cells: Bools) -> Floats:
+    """What these cells add to the correlations of Z's rows. Single precision halves the time."""
+    part = (Z * cells / np.linalg.norm(Z, axis=1, keepdims=True).clip(1e-300)).astype(np.float32)
+    return part @ part.T  # type: ignore[no-any-return]

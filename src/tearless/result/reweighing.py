@@ -74,7 +74,8 @@ def _table(graph: Record, data: Any, loss: str, reading: dict[str, Any]) -> Tabl
     fixed = {"columns": graph.names, "lags": graph.lags, "loss": loss}
     options = Options.checked(inherited | reading | fixed)
     as_given = bool(given.get("published")) or loss != "l2"
-    table = read_table(data, options, keep_rows=loss != "l2", as_published=as_given)
+    seed = given.get("random_state", options.random_state)  # A long table gives the same sample.
+    table = read_table(data, options, seed=seed, keep_rows=loss != "l2", as_published=as_given)
     check_values(table, loss)
     position = {name: k for k, name in enumerate(table.names)}
     for name in graph.names:

@@ -187,3 +187,29 @@ def test_compare_takes_numbered_nodes_by_position(chain):
         tearless.compare(chain, nx.from_numpy_array(chain.weights, create_using=nx.DiGraph)).shd
         == 0
     )
+
+
+def test_two_values_are_simulated_as_they_were_given(tmp_path):
+    rng = np.random.default_rng(0)
+    sex, treated = rng.integers(1, 3, 2000), rng.random(2000) < 0.5
+    y = 2 * sex + treated + rng.normal(size=2000)
+    tearless.learn({"sex": sex, "treated": treated, "y": y}).save(tmp_path / "g.json")
+    graph = tearless.load(tmp_path / "g.json")
+    rows = graph.simulate(5000)
+    assert set(rows.sex) == {1, 2}
+    assert rows.y.mean() == pytest.approx(y.mean(), abs=0.1)
+    held = graph.simulate(5000, do={"sex": 2, "treated": True})
+    assert held.y.mean() == pytest.approx(5, abs=0.15)
+    with pytest.raises(InputError, match="1 or 2"):
+        graph.simulate(do={"sex": 0})
+
+
+def test_ranked_counts_are_simulated_as_scores():
+    counts = np.random.default_rng(0).poisson(3, (1000, 2))
+    rows = tearless.learn(counts, transform="rank").simulate(2000)
+    np.testing.assert_allclose([rows.x0.mean(), rows.x0.std()], [0, 1], atol=0.1)
+
+
+def test_rename_needs_a_mapping(chain):
+    with pytest.raises(InputError, match="old names"):
+        chain.rename(["a"])

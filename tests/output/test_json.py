@@ -18,7 +18,7 @@ def parts(graph):
 
 def test_the_first_format_still_opens(full):
     assert full.names == ["site", "treated", "dose", "pressure", "visits", "größe"]
-    assert full.columns[0] == ("site", "category", ("north", "south", "west"), 0)
+    assert full.columns[0][:4] == ("site", "category", ("north", "south", "west"), 0)
     assert full.columns[2].missing == 7
     assert full.links[1][:7] == (2, 3, -1.25, "structure", 0, -0.6, 0.05)
     assert full.links[1].confidence == (0.95, 0.8, 0.05, 0.1, -1.4, -1.1)

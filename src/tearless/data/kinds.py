@@ -140,8 +140,12 @@ class _Typist:
             raise InputError(f"{name!r} cannot be binary: it has more than two values.")
         if kind == "count" and (fractions or low < 0):
             raise InputError(f"{name!r} cannot be a count: it has fractions or negative numbers.")
-        if kind or two:
-            return column._replace(kind=kind or "binary")
+        if two and kind in (None, "binary"):
+            return column._replace(
+                kind="binary", values=() if (low, high) == (0, 1) else (low, high)
+            )
+        if kind:
+            return column
         asked = options.columns is not None and name in options.columns
         if not asked and len(values) > 2:
             reason = bookkeeping.in_numbers(name, x, not fractions)

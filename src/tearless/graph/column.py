@@ -15,6 +15,7 @@ class Column(NamedTuple):
     kind: Kind = "continuous"
     levels: tuple[str, ...] = ()
     missing: int = 0  # how many of its cells are empty
+    values: tuple[float, ...] = ()  # the two numbers of a binary column, unless they are 0 and 1
 
     @property
     def width(self) -> int:

@@ -74,6 +74,8 @@ def member(graph: R) -> R:
 
 
 def rename(graph: R, names: Mapping[str, str]) -> R:
+    if not isinstance(names, Mapping):
+        raise InputError(f"names must map old names to new ones, not {names!r}.")
     columns = list(graph.columns)
     for old, new in names.items():
         columns[graph.position(old)] = columns[graph.position(old)]._replace(name=str(new))

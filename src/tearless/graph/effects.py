@@ -9,11 +9,11 @@ from tearless.errors import InputError
 from tearless.graph.equivalence import Pattern, reach
 from tearless.graph.members import pattern_of
 from tearless.graph.record import Record
+from tearless.graph.sketch import MAX_LAG
 from tearless.graph.system import System
 from tearless.options.declare import number
 
 _MAX_PARENT_SETS = 4096
-_MAX_LAG = 10_000
 _ROUNDING = 1e-9
 
 
@@ -54,7 +54,7 @@ def total_effect(graph: Record, cause: str, effect: str, lag: int = 0) -> Effect
 
 
 def _check(graph: Record, x: int, y: int, lag: int) -> None:
-    number(0, _MAX_LAG, whole=True)("lag", lag)
+    number(0, MAX_LAG, whole=True)("lag", lag)
     if graph.model != "linear":
         raise InputError(
             f"In a {graph.model} graph an effect is no single number: it depends on the other "

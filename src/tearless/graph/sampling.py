@@ -16,6 +16,7 @@ from tearless.graph.column import Column
 from tearless.graph.record import Record
 from tearless.graph.system import System
 from tearless.options.declare import number
+from tearless.wording import listed
 
 _MAX_CELLS = 1_000_000_000
 _MAX_COUNT = 1e15
@@ -76,27 +77,26 @@ def _refuse_open(graph: Record, held: Mapping[int, Floats]) -> None:
     ]
     if open_edges:
         raise InputError(
-            f"The result depends on the direction of {', '.join(open_edges[:10])}"
-            f"{', ...' * (len(open_edges) > 10)}, which the data leaves undecided. "
-            "Settle it with knowledge, or take one DAG of the class with member()."
+            f"The result depends on the direction of {listed(open_edges)}, which the data leaves "
+            "undecided. Settle it with knowledge, or take one DAG of the class with member()."
         )
 
 
 def _noisy(eta: Floats, variance: Floats, graph: Record, j: int, rng: Generator) -> Floats:
-    """Encoded values of column j around its linear predictor, each one that it can really take."""
-    column, mean = (
-        graph.columns[j],
-        eta if graph.model == "linear" else response(eta, graph.model)[1],
-    )
+    """Encoded values of column j around its linear predictor. Levels and counts stay whole."""
+    column = graph.columns[j]
+    mean = eta if graph.model == "linear" else response(eta, graph.model)[1]
     counted = graph.model == "poisson" or column.kind == "count"
     if not np.abs(mean).max() < (_MAX_COUNT if counted else inf):
         raise InputError(f"The fitted model overflows at {column.name!r}.")
     if graph.model == "poisson":
         return rng.poisson(mean).astype(float)
     if graph.model == "logistic" or column.kind in ("binary", "category"):
+        low, high = column.values or (0.0, 1.0)
+        mean = (mean - low) / (high - low)
         shares = np.hstack([1 - mean.sum(axis=1, keepdims=True), mean]).clip(min=0).cumsum(axis=1)
         level = (shares < rng.random((len(mean), 1)) * shares[:, -1:]).sum(axis=1, keepdims=True)
-        return (level == np.arange(1, column.width + 1)).astype(float)  # type: ignore[no-any-return]
+        return np.where(level == np.arange(1, column.width + 1), high, low)
     if counted:
         # A gamma variable has the fitted mean and variance, and is never negative.
         mean, spread = mean.clip(min=1e-9), variance.clip(min=1e-9)
@@ -128,9 +128,12 @@ def _memory(system: System, held: frozenset[int]) -> int:
 
 def _encoded(column: Column, value: Any) -> Floats:
     if column.levels:
-        if str(value) not in column.levels:
+        word = str(value)
+        if isinstance(value, bool | np.bool_) and word not in column.levels:
+            word = word.lower()
+        if word not in column.levels:
             raise unknown(f"level of {column.name!r}:", value, column.levels)
-        level = column.levels.index(str(value))
+        level = column.levels.index(word)
         return (
             np.eye(column.width + 1)[level, 1:]
             if column.kind == "category"
@@ -138,8 +141,11 @@ def _encoded(column: Column, value: Any) -> Floats:
         )
     if not isinstance(value, Real | np.bool_) or not isfinite(value):
         raise InputError(f"{column.name!r} must be held at a finite number, not {value!r}.")
-    if column.kind == "binary" and value not in (0, 1):
-        raise InputError(f"{column.name!r} is binary, so it can be held at 0 or 1, not {value!r}.")
+    low, high = column.values or (0, 1)
+    if column.kind == "binary" and value not in (low, high):
+        raise InputError(
+            f"{column.name!r} is binary, so it can be held at {low:g} or {high:g}, not {value!r}."
+        )
     return np.full(1, float(value))
 
 

@@ -191,3 +191,19 @@ def test_new_data_is_encoded_like_the_old(clinic, read):
         encode(new.assign(site="west"), table.columns, ReadOptions())
     with pytest.raises(InputError, match="Unknown column 'dose'"):
         encode(new.drop(columns="dose"), table.columns, ReadOptions())
+
+
+def test_an_amount_to_date_is_no_timestamp(chain, rng, read):
+    names = ["sales_to_date", "days since start date", "spentToDate", "start_date"]
+    table = read(chain.assign(**{name: rng.gamma(2, 9, 1000) for name in names}))
+    assert table.set_aside == ("start_date",)
+
+
+def test_the_saved_index_of_a_filtered_frame_is_set_aside(chain, read, tmp_path):
+    chain.sample(40, random_state=0).to_csv(tmp_path / "t.csv")
+    assert read(tmp_path / "t.csv").set_aside == ("Unnamed: 0",)
+
+
+def test_bins_keep_their_labels(chain, read):
+    table = read(chain.assign(a=pd.cut(chain.a, [-9, -1, 1, 9])))
+    assert table.columns[0].levels == ("(-9, -1]", "(-1, 1]", "(1, 9]")

@@ -24,8 +24,10 @@ def _ends_with(words: str) -> re.Pattern[str]:
 
 
 _ID_NAME = _ends_with("id|uuid|guid")
-_ROW_NAME = _ends_with(r"index|idx|row|no|nr|number|counter|key|unnamed: \d+")
+_ROW_NAME = _ends_with("index|idx|row|no|nr|number|counter|key")
+_INDEX_NAME = re.compile(r"Unnamed: 0(?:\.\d+)?")  # a frame's index, once saved and read again
 _DATE_NAME = _ends_with("date|datetime|timestamp")
+_AMOUNT_NAME = re.compile(r"(?i:[\W_](?:to|since|until|before|after)[\W_])|[a-z](?:To|Since)[A-Z]")
 _CLOCK_NAME = _ends_with("t|ts|time|time_s|time_ms|clock|elapsed|epoch")
 
 SHUFFLED = "shuffled row numbers"
@@ -45,7 +47,8 @@ def is_key(name: str) -> bool:
 def in_numbers(name: str, x: Floats, whole: bool) -> str | None:
     """What bookkeeping a numeric column holds, if any. Being sorted is no sign of it."""
     n, span = len(x), x.max() - x.min()
-    if _DATE_NAME.search(name) and x.min() >= 0 and len(np.unique(x)) > 2:
+    dated = _DATE_NAME.search(name) and not _AMOUNT_NAME.search(name)  # not `sales_to_date`
+    if dated and x.min() >= 0 and len(np.unique(x)) > 2:
         return "timestamps"
     steps = np.diff(x if x[0] < x[-1] else x[::-1])
     monotone = steps.min() > 0
@@ -58,6 +61,8 @@ def in_numbers(name: str, x: Floats, whole: bool) -> str | None:
         return None
     if monotone and n >= 8 and any(1e9 * k < x.min() < x.max() < 2.2e9 * k for k in (1, 1e3, 1e6)):
         return "timestamps" if span > 10 * n else "row numbers"
+    if _INDEX_NAME.fullmatch(name):
+        return "row numbers"
     # A variable would repeat n² / 2 span of its values by chance.
     if (span == n - 1 and n >= 8) or n * n > 24 * span or (monotone and _ROW_NAME.search(name)):
         return "row numbers" if monotone else SHUFFLED

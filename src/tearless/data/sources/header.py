@@ -53,7 +53,8 @@ def find_layout(
     while len(names) > width and not names[-1]:
         names.pop()
     names += [""] * (width - len(names))
-    return Layout([name or f"x{j}" for j, name in enumerate(names)], top, first)
+    nameless = "x" if top is None else "Unnamed: "  # as pandas has it
+    return Layout([name or f"{nameless}{j}" for j, name in enumerate(names)], top, first)
 
 
 def _best_header(rows: Sequence[Row], above: list[int]) -> int:

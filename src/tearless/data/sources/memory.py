@@ -40,7 +40,16 @@ def from_pandas(frame: Any, options: ReadOptions) -> Source:
         frame = frame.reset_index(keys)
     if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(frame.dtypes.values)):
         return _from_numbers(frame.columns.tolist(), frame.to_numpy(), options)
-    return from_columns(frame.columns.tolist(), [column for _, column in frame.items()], options)
+    return from_columns(
+        frame.columns.tolist(), [_binned(column) for _, column in frame.items()], options
+    )
+
+
+def _binned(column: Any) -> Any:
+    """The bins of `pandas.cut` as text, such as "(0, 10]". Arrow would make records of them."""
+    if column.dtype.name == "category" and hasattr(column.cat.categories, "left"):
+        return column.cat.rename_categories(str)
+    return column
 
 
 def index_keys(frame: Any, options: ReadOptions) -> list[str]:

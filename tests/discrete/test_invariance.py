@@ -97,3 +97,11 @@ def test_equal_noise_settles_every_direction_at_any_variance(scale):
     graph = tearless.learn(scale * case.X, noise="equal")
     assert ((graph.weights != 0) == (case.weights != 0)).all()
     assert not graph.undecided.any()
+
+
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+def test_units_whose_squared_covariance_no_float_holds(unit):
+    X = tearless.simulate(6).X
+    assert (tearless.learn(X * unit).weights != 0).tolist() == (
+        tearless.learn(X).weights != 0
+    ).tolist()

@@ -17,7 +17,8 @@ def canonical_order(moments: Moments, rows: Floats | None = None) -> Ints:
     d, starts = moments.d, moments.starts
     R = whitened(moments)
     inverse = 1 / np.maximum(R.diagonal(), np.finfo(float).tiny)
-    strength = np.add.reduceat(np.einsum("ij,ij,j->i", R, R, inverse) * inverse, starts[:-1])
+    # Dividing comes first, as the square of a covariance may overflow.
+    strength = np.add.reduceat(np.einsum("ij,j,ij->i", R, inverse, R) * inverse, starts[:-1])
     ranks = _ranks(np.diff(starts)[:d] - strength[:d])
     if rows is None or ranks.max() == d - 1:
         return ranks.argsort(kind="stable")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tearless.arrays import Floats
+from tearless.errors import InputError
 from tearless.learning import learn
 
 
@@ -18,8 +19,12 @@ def notears_linear(
     w_threshold: float = 0.3,
 ) -> Floats:
     """Published NOTEARS on the n x d matrix X. Returns the d x d weights, always a DAG."""
+    try:
+        matrix = np.asarray(X)
+    except ValueError:
+        raise InputError("X must be a matrix, with rows of one length.") from None
     graph = learn(
-        np.asarray(X),
+        matrix,
         published=True,
         lambda1=lambda1,
         loss=loss_type,

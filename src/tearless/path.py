@@ -80,11 +80,11 @@ def _descending(lambdas: Sequence[float] | None, table: Table, options: Options)
         # λ is in units of the noise variance, which the smallest variance bounds. GOLEM's has none.
         variances = [v for v in table.moments.C.diagonal() if v > 0 and options.method != "golem"]
         return [float(f"{x:.2g}") for x in min(variances, default=0.1) * np.geomspace(3, 0.003, 13)]
-    if np.ndim(lambdas) != 1 or not len(lambdas):
+    if isinstance(lambdas, str) or not np.iterable(lambdas) or not (values := list(lambdas)):
         raise InputError(f"lambdas must be a list of numbers, not {lambdas!r}.")
-    for value in lambdas:
+    for value in values:
         number()("Each of lambdas", value)
-    return sorted(set(map(float, lambdas)), reverse=True)
+    return sorted(set(map(float, values)), reverse=True)
 
 
 def _bic(table: Table, record: Record, loss: str) -> float:

@@ -35,6 +35,7 @@ def test_each_fit_starts_from_the_one_before():
     ("options", "cause"),
     [
         ({"lambdas": []}, "list of numbers"),
+        ({"lambdas": [[1], 2]}, "number"),
         ({"lambdas": [-1]}, "at least 0"),
         ({"published": False}, "published"),
         ({"lambda1": 0.1}, "lambda1"),

@@ -139,3 +139,14 @@ def test_the_default_serves_binary_and_count_data_with_intercepts(loss):
 def test_what_cannot_be_served_is_refused_by_name(options, cause):
     with pytest.raises(tearless.InputError, match=cause):
         tearless.learn(EASY.X, **options)
+
+
+@pytest.mark.parametrize("h", [lambda W: (np.nan, W), lambda W: (1, W * np.nan), lambda W: ("", W)])
+def test_an_h_that_gives_no_number_is_refused(h):
+    with pytest.raises(tearless.InputError, match=r"h .*must"):
+        tearless.learn(tearless.simulate(5).X, published=True, h=h)
+
+
+def test_the_authors_call_refuses_ragged_rows():
+    with pytest.raises(tearless.InputError, match="one length"):
+        tearless.notears_linear([[1, 2], [3]], 0.1, "l2")

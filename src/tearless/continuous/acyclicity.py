@@ -90,10 +90,14 @@ class Custom:
 
     def __call__(self, A: Floats) -> tuple[float, Floats]:
         W = np.sqrt(A + 1e-100)  # The gradient at zero would not tell E.
-        result = self.function(W.copy())
-        if not isinstance(result, tuple) or len(result) != 2 or np.shape(result[1]) != W.shape:
-            raise InputError("h must return its value and its gradient, a matrix like W.")
-        return max(float(result[0]), 0.0), np.maximum(result[1] / (2 * W), 0).T
+        result: Any = self.function(W.copy())
+        try:
+            h, gradient = float(result[0]), np.asarray(result[1], float).reshape(W.shape)
+        except (TypeError, ValueError, IndexError):
+            raise InputError("h must return its value and its gradient, a matrix like W.") from None
+        if not A.any() and not np.isfinite(h + gradient.sum()):
+            raise InputError("h and its gradient must be finite at the empty graph.")
+        return max(h, 0.0), np.maximum(gradient / (2 * W), 0).T
 
     def series(self, d: int) -> None:
         return None

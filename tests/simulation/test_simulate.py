@@ -164,3 +164,7 @@ def test_a_seed_fixes_the_graph_and_the_rows():
 def test_refusals(options, words):
     with pytest.raises(InputError, match=words):
         simulate(**options)
+
+
+def test_any_degree_past_the_number_of_columns_gives_the_complete_scale_free_graph():
+    assert len(simulate(5, graph="sf", degree=1e308).truth.links) == 10

@@ -17,7 +17,7 @@ def erdos_renyi(d: int, degree: float, rng: Generator) -> tuple[Ints, Ints]:
 def scale_free(d: int, degree: float, rng: Generator) -> tuple[Ints, Ints]:
     """Each new node points to earlier ones, by their in-degree plus one. Hubs are effects."""
     A = np.zeros((d, d), dtype=bool)
-    appeal = np.ones(d)
+    appeal, degree = np.ones(d), min(degree, d)
     for new in range(d - 2, -1, -1):
         age, old = d - 1 - new, appeal[new + 1 :]
         count = min(round(degree * age) - round(degree * (age - 1)), age)

@@ -56,6 +56,16 @@ def fit_glm(
     return GlmFit(beta, cost, y - mean, variance, covariance)
 
 
+def dispersion(fit: GlmFit, loss: str) -> float:
+    """By what factor counts vary more than Poisson's law allows, or 1 if chance may explain it."""
+    freedom = len(fit.residual) - len(fit.beta)
+    if loss != "poisson" or freedom < 1:
+        return 1.0
+    # Rows of a tiny rate would each swing Pearson's statistic, so the rates have a floor.
+    pearson = float((fit.residual**2 / fit.variance.clip(min=0.5)).sum()) / freedom
+    return pearson if pearson > 1 + 4 * (2 / freedom) ** 0.5 else 1.0
+
+
 def glm_fits(
     table: Table, sources: Ints, targets: Ints, loss: str
 ) -> Iterator[tuple[Ints, GlmFit]]:
@@ -75,7 +85,9 @@ def glm_regressions(table: Table, sources: Ints, targets: Ints, loss: str) -> Re
     out = Regressions(np.empty(len(sources)), np.empty(len(sources)), np.empty(d), np.empty(d))
     for j, (slots, fit) in enumerate(glm_fits(table, sources, targets, loss)):
         out.weights[slots] = fit.beta[1:] / sd[slots]
-        out.errors[slots] = np.sqrt(fit.covariance.diagonal()[1:]) / sd[slots]
+        out.errors[slots] = (
+            np.sqrt(dispersion(fit, loss) * fit.covariance.diagonal()[1:]) / sd[slots]
+        )
         out.intercepts[j] = fit.beta[0] - out.weights[slots] @ mean[slots]
         out.variances[j] = fit.residual @ fit.residual / max(len(fit.residual), 1)
     return out

@@ -12,7 +12,7 @@ import numpy as np
 from tearless.arrays import Bools, Floats
 from tearless.data.constraints import Constraints
 from tearless.data.table import Table, filled
-from tearless.estimation.glm import RIDGE, fit_glm
+from tearless.estimation.glm import RIDGE, dispersion, fit_glm
 from tearless.estimation.least_squares import deviations
 from tearless.graph.equivalence import pairs, reach
 from tearless.monitor import Monitor
@@ -20,6 +20,7 @@ from tearless.monitor import Monitor
 Parents = frozenset[int]
 
 _LEAST_GAIN = 1e-2  # above the error of a fit, so that the search cannot go round in circles
+_LEAST_GROWTH = 1.1  # of a dispersion, to be worth another search
 _KICKS = 20
 _SHORTLIST = 3  # how many additions, and how many removals, are priced exactly at each step
 
@@ -28,6 +29,7 @@ class _Family(NamedTuple):
     """A node's regression on a set of parents."""
 
     score: float
+    dispersion: float
     beta: dict[int, float]  # by parent; the intercept is at -1
     additions: list[int]  # the nodes that may be worth adding, the best first
     removals: list[int]
@@ -42,6 +44,7 @@ class _Families:
         self.squares = self.Z**2
         self.table, self.constraints, self.loss, self.penalty = table, constraints, loss, penalty
         self.known: dict[tuple[int, Parents], _Family] = {}
+        self.scale = np.ones(table.moments.d)  # divides each node's deviance
 
     def get(self, j: int, parents: Parents, near: _Family | None = None) -> _Family:
         if (j, parents) not in self.known:
@@ -61,6 +64,15 @@ class _Families:
             else:
                 return parents
 
+    def rescale(self, parents: Sequence[Parents]) -> bool:
+        """Allow for the dispersion that is left in this DAG. Returns whether a scale grew."""
+        found = np.array([self.get(j, each).dispersion for j, each in enumerate(parents)])
+        if not (grown := found > _LEAST_GROWTH * self.scale).any():
+            return False
+        self.scale[grown] = found[grown]
+        self.known = {key: each for key, each in self.known.items() if not grown[key[0]]}
+        return True
+
     def _fit(self, j: int, terms: list[int], near: _Family | None) -> _Family:
         y, everything, squares = self.table.rows[:, j], self.Z, self.squares
         if self.table.moments.seen is not None:
@@ -70,15 +82,17 @@ class _Families:
         start = None if near is None else np.array([near.beta.get(i, 0.0) for i in terms])
         fit = fit_glm(Z, np.ascontiguousarray(y), self.loss, start, _LEAST_GAIN / 10)
 
+        price = self.penalty * self.scale[j]
         cross = everything @ (Z * fit.variance).T
         information = squares @ fit.variance - (cross @ fit.covariance * cross).sum(axis=1)
         gain = (everything @ fit.residual) ** 2 / (information.clip(min=0) + RIDGE)
         gain[terms] = 0.0
-        hopeful = ((gain[:-1] > self.penalty / 2) & self.constraints.allowed[:, j]).nonzero()[0]
+        hopeful = ((gain[:-1] > price / 2) & self.constraints.allowed[:, j]).nonzero()[0]
         wald = fit.beta**2 / fit.covariance.diagonal()
-        doubtful = [terms[k] for k in wald.argsort() if k and wald[k] < 2 * self.penalty]
+        doubtful = [terms[k] for k in wald.argsort() if k and wald[k] < 2 * price]
         return _Family(
-            fit.cost + self.penalty * (len(terms) - 1),
+            (fit.cost + price * (len(terms) - 1)) / self.scale[j],
+            dispersion(fit, self.loss),
             dict(zip(terms, fit.beta.tolist(), strict=True)),
             hopeful[np.argsort(-gain[hopeful])].tolist(),
             [i for i in doubtful if not self.constraints.required[i, j]],
@@ -146,13 +160,17 @@ def improve(
     """The best m x d DAG that adding, removing and reversing edges reaches from any of `starts`.
 
     The score is -2 log likelihood plus `penalty` per edge. The table holds the user's own values.
-    A missing parent stands at its mean given the rest of its row.
+    A missing parent stands at its mean given the rest of its row. Counts that vary more than
+    Poisson's law allows get a quasi-likelihood, or chance would pass for edges.
     """
     families = _Families(table, constraints, loss, penalty)
     monitor.report("Refining", f"{loss} likelihood")
-    score, best = min(
-        (_descend(_Dag(start, families), monitor) for start in starts), key=itemgetter(0)
-    )
+    while True:
+        score, best = min(
+            (_descend(_Dag(start, families), monitor) for start in starts), key=itemgetter(0)
+        )
+        if monitor.expired() or not families.rescale(_Dag(best, families).parents):
+            break
     # A node on the wrong side of several neighbours is a trap: turn all its edges outwards.
     for count, j in enumerate(np.argsort(-best.sum(axis=0), kind="stable")[:_KICKS].tolist(), 1):
         if monitor.expired():

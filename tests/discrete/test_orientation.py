@@ -28,10 +28,9 @@ def reasons(X, edges, kinds=None, lags=0, forbidden=(), required=(), **options):
     table = from_rows(columns, X.astype(float), lags)
     result = orient(table, parents, constraints, **{"equal_noise": False} | options)
     assert pairs(parents) == sorted(edges)
-    assert pairs(result.parents) == sorted(result.reasons)
-    assert colliders(set(result.reasons)) == colliders(set(edges))
-    topological_order(d, result.reasons)
-    return result.reasons
+    assert colliders(set(result)) == colliders(set(edges))
+    topological_order(d, result)
+    return result
 
 
 def another_member(s):

@@ -72,3 +72,34 @@ def test_independent_columns_lose_their_edges_unless_time_is_up():
     s, full = tearless.simulate(6, degree=0, mechanism="logistic"), np.tri(6, k=-1, dtype=bool)
     assert not search(s, "logistic", full).any()
     assert (search(s, "logistic", full, monitor=Monitor(time_limit=-1)) == full).all()
+
+
+def test_overdispersed_counts_get_no_false_edges_and_honest_errors():
+    rng = np.random.default_rng(0)
+    X = rng.negative_binomial(0.5, 0.05, (1000, 8))
+    assert not tearless.learn(X, loss="poisson").links
+    required = tearless.Knowledge(required=[("x0", "x1")])
+    (edge,) = tearless.learn(X, loss="poisson", knowledge=required).links
+    # Under independence the slope of the log rate is that of least squares, over the mean.
+    expected = X[:, 1].std() / X[:, 0].std() / 1000**0.5 / X[:, 1].mean()
+    assert edge.std_error == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+def test_min_correlation_and_threshold_work_under_the_likelihood(loss):
+    rng = np.random.default_rng(0)
+    a, c = rng.integers(0, 2, (2, 3000))
+    X = np.column_stack([a, rng.random(3000) < 0.1 + 0.8 * a, c])
+    (edge,) = tearless.learn(X, loss=loss).links
+    graph = tearless.learn(X, loss=loss, min_correlation=0.95)
+    (link,) = graph.weak_links
+    assert not graph.links
+    assert link.partial_correlation == pytest.approx(np.corrcoef(X.T)[0, 1])
+    assert tearless.learn(X, loss=loss, threshold=0.99 * edge.standardized).links
+    assert not tearless.learn(X, loss=loss, threshold=1.01 * edge.standardized).links
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+def test_a_transform_is_refused_by_name(loss):
+    with pytest.raises(tearless.InputError, match="transform"):
+        tearless.learn(tearless.simulate(4, mechanism=loss).X, loss=loss, transform="rank")

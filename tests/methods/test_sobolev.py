@@ -64,3 +64,38 @@ def test_acyclic_at_every_cutoff(threshold):
     assert is_dag(graph.weights)
     over = (graph.report.raw_weights > threshold).sum()
     assert len(graph.links) + len(graph.report.dropped) == over
+
+
+def awkward_pairs(seed):
+    rng = np.random.default_rng(seed)
+    normal, noise = rng.normal(size=(2, 1000))
+    level, flat = rng.integers(0, 3, 1000), rng.uniform(1, 5, 1000)
+    return {
+        "binary": (level == 0, 2 * (level == 0) + noise),
+        "category": (np.array(list("abc"))[level], 2 * level + noise),
+        "count": (count := rng.poisson(2, 1000), count + noise),
+        "uniform": (flat, flat + rng.uniform(-1, 1, 1000)),
+        "skewed noise": (normal, normal + rng.exponential(size=1000)),
+        "log scale": (normal, np.exp(normal + noise / 2)),
+        "multiplied": (flat, flat * rng.gamma(4, size=1000)),
+    }
+
+
+@pytest.mark.parametrize("kind", awkward_pairs(0))
+def test_an_effect_that_only_bends_backwards_gets_no_wrong_arrow(kind):
+    for seed in range(100, 103):
+        frame = pd.DataFrame(dict(zip("xy", awkward_pairs(seed)[kind], strict=True)))
+        (edge,) = tearless.learn(frame, method="notears-sobolev").links
+        assert edge.reason is None or edge.source == 0
+
+
+def test_a_curve_with_other_noise_than_gaussian_is_still_directed():
+    flat, noise = np.random.default_rng(1).uniform(-2, 2, (2, 1000))
+    graph = tearless.learn(np.column_stack([flat, flat**2 + noise / 2]), method="notears-sobolev")
+    assert arrows(graph) == {(0, 1, "nonlinear")}
+
+
+def test_resamples_keep_a_direction_that_rests_on_a_curve():
+    X = np.column_stack([x, x**2 + e1])[:200]
+    graph = tearless.learn(X, method="notears-sobolev", bootstrap=8, n_jobs=1)
+    assert graph.edges.support_forward.item() == 1

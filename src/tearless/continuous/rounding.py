@@ -8,6 +8,8 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.jit import kernel
 
+THRESHOLD = 0.3  # the papers' ω
+
 
 def round_to_dag(
     weights: Floats, threshold: float, required: Bools | None = None, spread: Floats | None = None

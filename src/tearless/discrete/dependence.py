@@ -17,6 +17,7 @@ from tearless.arrays import Floats, Ints
 # would spoil the normal limit. This much ridge damps it.
 _DAMPING = np.diag([0.0, 0.01, 0.01, 0.01])
 _HOPELESS = 100.0  # a misfit that is not worth refining
+_CURVE_FREEDOM = 3.0  # what fitting a curve takes off a misfit by chance
 
 
 def standard(V: Floats) -> Floats:
@@ -94,6 +95,21 @@ def misfit(predictor: Floats, e: Floats) -> float:
         return least(low)
     best = -1 - 2 * float(low @ change / ((high - low) @ change))
     return least(correlations(min(max(best, -6.0), 6.0)))
+
+
+def backward_misfit(cause: Floats, effect: Floats, given: Floats) -> float:
+    """The least misfit of several accounts in which `effect` is the cause after all."""
+    z_cause, z_effect = standard(np.array([normal_scores(cause), normal_scores(effect)]))
+    F, Fz = shapes(effect, given), shapes(z_effect, given)
+    hinges = np.abs(effect - np.quantile(effect, [0.05, 0.25, 0.5, 0.75, 0.95])[:, None])
+    curve = np.vstack([F, hinges - hinges.mean(axis=1, keepdims=True)])
+    rivals = (
+        misfit(F, residual(cause, curve)) + _CURVE_FREEDOM,  # a curve, plus noise
+        misfit(F, residual(z_cause, F[:1])),  # a line plus noise, seen on another scale
+        misfit(F, residual(standard(log_scale(cause)), F[:1])),  # a line times noise
+        misfit(Fz, residual(z_cause, Fz[:1])),  # both seen on other scales
+    )
+    return min(rivals)
 
 
 def _ranks(v: Floats) -> Ints:

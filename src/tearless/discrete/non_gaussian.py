@@ -6,17 +6,18 @@ look better backwards too. So an arrow is drawn only where its own residual pass
 and no account of the opposite direction, straight or curved, comes close.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from tearless.arrays import Floats
+from tearless.arrays import Bools, Floats
+from tearless.data.basis import splines
 from tearless.data.table import Table
 from tearless.discrete.dependence import (
+    backward_misfit,
     jarque_bera,
-    log_scale,
     misfit,
-    normal_scores,
     residual,
     shapes,
     standard,
@@ -29,8 +30,10 @@ _MAX_ROWS = 50_000
 # A value that fills more of a column marks it as censored or discrete, whatever its type says.
 # So a count is still known for one once a change of units has made fractions of it.
 _MAX_TIES = 0.02
+_SPLINES = 8  # per parent, in a curve
 
 # Bounds on the Jarque-Bera statistic.
+_NO_SIGN_OF_SHAPE = 5.0
 _PERHAPS_SHAPED = 8.0
 _SURELY_SHAPED = 20.0
 
@@ -45,7 +48,6 @@ _CURVE_MARGIN_BOTH, _CURVE_MARGIN_ONE = 3.0, 12.0
 # With both non-Gaussian, some lines have an exact curved twin the other way (Zhang and Hyvärinen,
 # 2009): the difference of two exponentials does. Past this lead the simpler account stands.
 _OVERWHELMING = 80.0
-_CURVE_FREEDOM = 3.0  # what fitting a curve takes off a misfit by chance
 
 
 def orient_by_noise(table: Table, pattern: Pattern, monitor: Monitor) -> list[Pair]:
@@ -64,13 +66,61 @@ def orient_by_noise(table: Table, pattern: Pattern, monitor: Monitor) -> list[Pa
             return arrows
 
 
+def borne_out(table: Table, parents: Bools, edges: list[Pair]) -> list[Pair]:
+    """Those of the DAG's `edges` that the noise lets a curve direct.
+
+    Curves are compared under a Gaussian likelihood. But with a discrete end, or other noise, even a
+    straight effect bends when seen backwards, and that likelihood then prefers the wrong way.
+    So unless cause and noise pass for Gaussian, the opposite direction must clearly fit worse.
+    """
+    if table.moments.n < len(table.rows):  # a resample, whose copies of a row would look like ties
+        _, first = np.unique(np.nan_to_num(table.rows), axis=0, return_index=True)
+        table = replace(table, rows=table.rows[np.sort(first)])
+    return [(i, j) for i, j in edges if _bears_out(table, parents, i, j)]
+
+
+def _bears_out(table: Table, parents: Bools, i: int, j: int) -> bool:
+    if not (_smooth(table, i) and _smooth(table, j)):
+        return False
+    rows, owner = _sample(table), table.moments.owner
+    inputs = parents[owner][:, [i, j]]
+    rows = rows[~np.isnan(rows[:, inputs.any(axis=1) | (owner == j)]).any(axis=1)]
+    if len(rows) <= _SPLINES * inputs.sum() + 2:
+        return False
+
+    def curves(columns: Bools) -> Floats:
+        bases = [splines(v, _SPLINES).T for v in standard(rows.T[columns])]
+        return standard(np.vstack([np.empty((0, len(rows))), *bases]))
+
+    ends, given = standard(rows.T[table.moments.starts[[i, j]]]), curves(inputs[:, 0])
+    cause, effect = standard(residual(ends, given))
+    noise = standard(residual(ends[1], curves(inputs[:, 1])))
+    if jarque_bera(np.array([cause, noise])).max() < _NO_SIGN_OF_SHAPE:
+        return True
+    line = misfit(shapes(effect, given), residual(cause, effect[None]))
+    backward = min(line, backward_misfit(cause, effect, given))
+    return backward > max(_DEPENDENT, misfit(shapes(cause, given), noise) + _MARGIN)
+
+
+def _sample(table: Table) -> Floats:
+    return table.rows[:: 1 + (len(table.rows) - 1) // _MAX_ROWS]
+
+
+def _smooth(table: Table, j: int) -> bool:
+    x = _sample(table)[:, table.moments.starts[j]]
+    x = np.sort(x[~np.isnan(x)])
+    run = max(1, int(_MAX_TIES * len(x)))
+    return table.columns[j].kind == "continuous" and bool((x[run:] > x[:-run]).all())
+
+
 class _Evidence:
     """The trials of a pattern's edges, each given the parents that its ends have so far."""
 
     def __init__(self, table: Table, pattern: Pattern) -> None:
-        self.table, self.pattern = table, pattern
-        self.rows = table.rows[:: 1 + (len(table.rows) - 1) // _MAX_ROWS]
-        self.continuous = {j for j, ends in pattern.neighbours.items() if ends and self._smooth(j)}
+        self.table, self.pattern, self.rows = table, pattern, _sample(table)
+        self.continuous = {
+            j for j, ends in pattern.neighbours.items() if ends and _smooth(table, j)
+        }
         self.trials: dict[tuple[int, ...], _Trial] = {}
 
     def decides(self, u: int, v: int) -> bool:
@@ -97,12 +147,6 @@ class _Evidence:
     def _says(self, u: int, v: int, with_third: bool) -> bool:
         trial = self.trial(min(u, v), max(u, v), with_third)
         return trial.lead * (v - u) > 0 and trial.beats_curves
-
-    def _smooth(self, j: int) -> bool:
-        x = self.rows[:, self.table.moments.starts[j]]
-        x = np.sort(x[~np.isnan(x)])
-        run = max(1, int(_MAX_TIES * len(x)))
-        return self.table.columns[j].kind == "continuous" and bool((x[run:] > x[:-run]).all())
 
 
 class _Trial:
@@ -135,18 +179,7 @@ class _Trial:
         if both and lead > _OVERWHELMING and self.misfit < max(2 * _USUAL, lead / 10):
             return True
         margin = _CURVE_MARGIN_BOTH if both else _CURVE_MARGIN_ONE
-
-        z_cause, z_effect = standard(np.array([normal_scores(cause), normal_scores(effect)]))
-        F, Fz = shapes(effect, given), shapes(z_effect, given)
-        hinges = np.abs(effect - np.quantile(effect, [0.05, 0.25, 0.5, 0.75, 0.95])[:, None])
-        curve = np.vstack([F, hinges - hinges.mean(axis=1, keepdims=True)])
-        rivals = (
-            misfit(F, residual(cause, curve)) + _CURVE_FREEDOM,  # a curve, plus noise
-            misfit(F, residual(z_cause, F[:1])),  # a line plus noise, seen on another scale
-            misfit(F, residual(standard(log_scale(cause)), F[:1])),  # a line times noise
-            misfit(Fz, residual(z_cause, Fz[:1])),  # both seen on other scales
-        )
-        return self._beats(min(rivals), margin)
+        return self._beats(backward_misfit(cause, effect, given), margin)
 
     def _beats(self, rival: float, margin: float) -> bool:
         return rival - self.misfit > margin + max(0.0, self.misfit - _USUAL)

@@ -19,13 +19,18 @@ def weak_links(score: Score, parents: Bools, monitor: Monitor) -> list[WeakLink]
     """What a search without the floor adds to the DAG `parents`, strongest first."""
     if score.floor <= score.price:
         return []
-    d, kept = score.moments.d, score.constraints._replace(required=parents)
+    kept = score.constraints._replace(required=parents)
     fuller = _best_around(replace(score, constraints=kept, min_correlation=0.0), monitor)
-    added = fuller & ~parents
+    return added_links(score.moments, parents, fuller)
+
+
+def added_links(moments: Moments, parents: Bools, fuller: Bools) -> list[WeakLink]:
+    """The edges of the DAG `fuller` that `parents` lacks, strongest first."""
+    d, added = moments.d, fuller & ~parents
     links = [
         WeakLink(i % d, j, r, lag=i // d)
         for j in np.flatnonzero(added.any(0)).tolist()
-        for i, r in _partial_correlations(score.moments, fuller[:, j], j).items()
+        for i, r in _partial_correlations(moments, fuller[:, j], j).items()
         if added[i, j]
     ]
     return sorted(links, key=lambda link: -abs(link.partial_correlation))

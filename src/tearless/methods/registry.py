@@ -48,6 +48,8 @@ def method_for(options: Options) -> Method:
         raise InputError(f"method={name!r} cannot serve loss={options.loss!r}.")
     if options.noise and options.loss != "l2":
         raise InputError(f"noise has no meaning under loss={options.loss!r}.")
+    if options.transform and options.loss != "l2":
+        raise InputError(f"loss={options.loss!r} needs the values as they are, with no transform.")
     if options.noise == "unequal" and options.published and "noise" not in method.options:
         raise InputError(f"method={name!r} as published assumes equal noise, not noise='unequal'.")
     if options.noise == "equal" and options.transform:

@@ -62,7 +62,6 @@ class Method:
     # Which of the options that depend on the method it serves. The others are refused by name.
     options: frozenset[str]
     losses: tuple[str, ...] = ("l2",)
-    threshold: float = 0.3  # the paper's
     linear: bool = True
     needs_rows: bool = False  # all of them, not a sample
     # Whether the default refines the result under the l0 score. If not, it is rounded.

@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools, Ints
-from tearless.continuous.rounding import round_to_dag
+from tearless.arrays import Bools, Floats, Ints
+from tearless.continuous.rounding import THRESHOLD, round_to_dag
 from tearless.data.table import node_order, permuted, standardized
 from tearless.discrete import additive
 from tearless.discrete.canonical import canonical_order
+from tearless.discrete.non_gaussian import borne_out
 from tearless.discrete.orientation import orient
 from tearless.discrete.refine import refine
 from tearless.discrete.score import Score
-from tearless.discrete.weak import weak_links
-from tearless.estimation import estimate, improve
-from tearless.graph.equivalence import Pair, Pattern
+from tearless.discrete.weak import added_links, weak_links
+from tearless.estimation import Reasons, estimate, improve
+from tearless.graph.equivalence import Pair, Pattern, pairs
 from tearless.graph.record import Record, WeakLink
 from tearless.methods.task import Fit, Method, Task
-from tearless.pipeline.records import Reasons, bare_record, rounded, with_strengths
+from tearless.pipeline.records import bare_record, rounded, with_strengths
 
 
 class Chosen(NamedTuple):
@@ -72,14 +73,39 @@ def _refined(task: Task, fit: Fit, score: Score) -> Chosen:
     )
     chosen = Chosen(found.parents, found.score, found.weak)
     if options.loss != "l2":
-        starts = [found.parents, round_to_dag(fit.weights, 0.3, required)[0]]
-        chosen = Chosen(
-            improve(task.table, starts, task.constraints, options.loss, score.price, monitor)
-        )
+        starts = [found.parents, round_to_dag(fit.weights, THRESHOLD, required)[0]]
+        chosen = _under_likelihood(task, score, starts)
     if options.threshold:
-        strong = additive.strengths(score.moments, chosen.parents) >= task.setting("threshold", 0.0)
+        strong = _strengths(task, score, chosen.parents) >= task.setting("threshold", 0.0)
         chosen = Chosen((chosen.parents & strong) | required, weak=chosen.weak)
     return chosen
+
+
+def _under_likelihood(task: Task, score: Score, starts: list[Bools]) -> Chosen:
+    """Search on under the logistic or Poisson likelihood, with the same price and floor."""
+    table, constraints, loss, monitor = (
+        task.table,
+        task.constraints,
+        task.options.loss,
+        task.monitor,
+    )
+    parents = improve(table, starts, constraints, loss, max(score.price, score.floor), monitor)
+    if score.floor <= score.price:
+        return Chosen(parents)
+    kept = constraints._replace(required=parents)
+    fuller = improve(table, [parents], kept, loss, score.price, monitor)
+    return Chosen(parents, weak=added_links(score.moments, parents, fuller))
+
+
+def _strengths(task: Task, score: Score, parents: Bools) -> Floats:
+    """m x d: the size of each edge's standardised weight."""
+    if task.options.loss == "l2":
+        return additive.strengths(score.moments, parents)
+    sizes = np.zeros(parents.shape)
+    links, _ = estimate(task.table, dict.fromkeys(pairs(parents)), task.options.loss)
+    for edge, link in zip(pairs(parents), links, strict=True):
+        sizes[edge] = abs(link.standardized or 0.0)
+    return sizes
 
 
 def _as_found(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
@@ -100,13 +126,14 @@ def _oriented(method: Method, task: Task, fit: Fit, score: Score, parents: Bools
         equal_noise=score.equal_noise,
         evidence=evidence,
         monitor=task.monitor,
-    ).reasons
+    )
     if method.linear:
         return reasons
     undecided = [edge for edge, reason in reasons.items() if reason is None]
     curved = additive.curved(score, parents, undecided) if method.refined else fit.curved
+    arrows = borne_out(task.table, parents, [edge for edge in curved if edge in undecided])
     pattern = Pattern((edge for edge, reason in reasons.items() if reason), undecided)
-    return reasons | dict.fromkeys(pattern.orient(curved), "nonlinear")
+    return reasons | dict.fromkeys(pattern.orient(arrows), "nonlinear")
 
 
 def _in_given_order(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tearless.continuous.rounding import THRESHOLD
 from tearless.estimation import describe
 from tearless.graph.claims import claimed
 from tearless.graph.record import Record
@@ -11,7 +12,7 @@ from tearless.pipeline.records import bare_record, rounded, spreads, with_streng
 
 def as_published(method: Method, task: Task) -> Record:
     fit = method.fit(task)
-    parents, dropped = rounded(task, fit, task.settings.get("threshold", method.threshold))
+    parents, dropped = rounded(task, fit, task.settings.get("threshold", THRESHOLD))
     reasons = claimed(parents, *task.constraints)
     record = bare_record(task, fit, dropped, spreads=tuple(spreads(task).tolist()))
     if fit.coefficients is None or not method.linear:

@@ -1,6 +1,6 @@
 """Steps that both kinds of fit take on their way to a `Record`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +8,10 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats
 from tearless.continuous.rounding import round_to_dag
+from tearless.estimation import Reasons
 from tearless.graph.equivalence import Pair
-from tearless.graph.record import Edge, Reason, Record, Report
+from tearless.graph.record import Edge, Record, Report
 from tearless.methods.task import Fit, Task
-
-Reasons = Mapping[Pair, Reason | None]
 
 
 def spreads(task: Task) -> Floats:

@@ -1,6 +1,7 @@
 """Basis expansions, which make an additive model linear."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -47,4 +48,4 @@ def expanded(table: Table, basis: Callable[[Floats, int], Floats], size: int) ->
     ]
     starts = np.cumsum([0] + [block.shape[1] for block in blocks])
     moments = estimate(np.hstack(blocks), starts, old.outputs)
-    return Moments(old.n, moments.mean, moments.C, starts, old.outputs, old.seen)
+    return replace(old, mean=moments.mean, C=moments.C, starts=starts)

@@ -88,6 +88,8 @@ def _maximised(
     p, absent = len(C), 1 - seen.diagonal().mean()
     work = p**3 + n * (2 * p**2 + (p * absent) ** 3)
     least = 4 if absent > 1e-4 else 1  # A handful of cells is not worth inverting a huge matrix.
+    if p > n and absent < 0.01:  # The sparse model of a wide table places so few in one step.
+        least = min(least, 2)
     before = np.full(p, np.inf)
     for step in range(int(np.clip(_MOST_WORK / work, least, _MOST_STEPS))):
         monitor.report("Estimating missing cells", f"step {step + 1}")

@@ -26,6 +26,8 @@ class Moments:
     # m x m, symmetric, in (0, 1]: the share of the n rows that is evidence on each pair of nodes.
     # None where no cell is missing.
     seen: Floats | None = None
+    # m: by how much each node's tails exceed a Gaussian's. Known once the table is standardised.
+    kurtosis: Floats | None = None
 
     @property
     def d(self) -> int:

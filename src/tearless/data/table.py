@@ -80,7 +80,21 @@ def standardized(table: Table, common: bool = False) -> Table:
         C[block] = T @ C[block]
         C[:, block] = C[block].T
         rows[:, block] = rows[:, block] @ T
-    return replace(table, moments=replace(old, mean=np.zeros_like(old.mean), C=C), rows=rows)
+    moments = replace(old, mean=np.zeros_like(old.mean), C=C)
+    return replace(table, moments=replace(moments, kurtosis=_kurtosis(rows, moments)), rows=rows)
+
+
+def _kurtosis(rows: Floats, moments: Moments) -> Floats:
+    """Mardia's excess kurtosis of each node, from rows that are centred and whitened."""
+    widths, variance = np.diff(moments.starts), moments.C.diagonal()
+    squares = np.square(rows * np.where(variance > 0, variance, 1.0) ** -0.5)
+    if moments.m < len(variance):
+        squares = np.add.reduceat(squares, moments.starts[:-1], axis=1)
+    if moments.seen is not None:
+        squares[np.isnan(squares)] = 0.0
+    fourth = np.einsum("ij,ij->j", squares, squares)
+    # Dividing by the second moment leaves out the missing cells.
+    return np.asarray(widths * fourth / np.maximum(squares.sum(0), 1e-300) - widths * (widths + 2))
 
 
 def resampled(table: Table, row_indices: Ints) -> Table:

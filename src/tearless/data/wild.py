@@ -23,7 +23,6 @@ _GROSS = 10.0
 _GAP = 3.0  # how many times farther a gross value is than the farthest ordinary one
 _FEW = 0.03  # of the rows
 _SIGNIFICANT = 3.0  # standard errors of a correlation
-_EVIDENT = 0.3  # a correlation that is not put down to chance, however few the rows
 _SUSPECT = 5.6  # mean absolute deviations, or 4.5 standard deviations of a Gaussian
 
 
@@ -114,7 +113,7 @@ def _foretold(fences: Fences, sample: Floats) -> Bools:
         ordinary[:, fences.columns] = np.where(far, fences.median, watched)
         R = abs(_normalised(wild[:, repeated]).T @ _normalised(ordinary))
         R[np.arange(len(R)), fences.columns[repeated]] = 0.0
-        repeated[repeated] = R.max(axis=1) > max(_EVIDENT, 5 / np.sqrt(len(sample)))
+        repeated[repeated] = R.max(axis=1) > max(0.3, 5 / np.sqrt(len(sample)))
     return repeated
 
 
@@ -134,7 +133,7 @@ def _relations(Z: Floats, p: int) -> tuple[Bools, Bools]:
     # Among p columns chance makes more coincidences, and the search asks more of an edge.
     bar = max(_SIGNIFICANT, np.sqrt(np.log(n) + 2.5 * np.log(p)) - 0.5) / np.sqrt(n)
     pairs: Bools = abs(extreme) > bar
-    pairs &= ordinary * np.sign(extreme) < min(_SIGNIFICANT / np.sqrt(n), _EVIDENT)
+    pairs &= ordinary * np.sign(extreme) < _SIGNIFICANT / np.sqrt(n)
     np.fill_diagonal(pairs, False)
     if pairs.any():
         cells = far.astype(np.float32)

@@ -34,9 +34,12 @@ def orient(
         elif required[i, j] or not allowed[j, i]:
             reasons[i, j] = "knowledge"
 
-    monitor = monitor or Monitor()
-    if evidence and not equal_noise and (arrows := orient_by_noise(table, pattern, monitor)):
+    if equal_noise:
+        # A yes-or-no column or a category has no noise of the kind that could be equal.
+        noisy = [column.kind not in ("binary", "category") for column in table.columns]
+        settled = [(i, j) for i, j in edges if i < d and noisy[i] and noisy[j]]
+        reasons |= dict.fromkeys(pattern.orient(settled), "equal noise")
+    elif evidence and (arrows := orient_by_noise(table, pattern, monitor or Monitor())):
         reasons |= dict.fromkeys(arrows, "non-gaussian")
         edges = sorted([*reasons, *pattern.member()])
-    otherwise: Reason | None = "equal noise" if equal_noise else None
-    return {edge: reasons.get(edge, otherwise) for edge in edges}
+    return {edge: reasons.get(edge) for edge in edges}

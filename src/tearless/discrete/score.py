@@ -17,10 +17,15 @@ FALSE_EDGES = 0.15  # expected in pure noise, at most
 RESOLUTION = 1e-14
 
 
+def chance_level(d: int, m: int) -> float:
+    """The z that all but `FALSE_EDGES` of the pairs stay under in Gaussian noise."""
+    pairs = max(d * (d - 1) / 2 + d * (m - d), 1)
+    return -NormalDist().inv_cdf(FALSE_EDGES / pairs / 2)
+
+
 def default_penalty(n: float, d: int, m: int) -> float:
     """The price of an edge in units of log n, for d children among m nodes."""
-    pairs = max(d * (d - 1) / 2 + d * (m - d), 1)
-    z = NormalDist().inv_cdf(FALSE_EDGES / pairs / 2)
+    z = chance_level(d, m)
     # Between independent columns, -(n - 2.5) log(1 - r²) is very nearly χ² with one degree.
     chance = z * z * n / max(n - 2.5, 1e-3)
     return max(2.0, chance / log(n))
@@ -76,16 +81,34 @@ class Score:
     @cached_property
     def costs(self) -> tuple[Floats, Ints]:
         """`table[row[j], i]` is the cost of i -> j. Children that pay alike share a row."""
-        outputs, seen = self.moments.outputs, self.moments.seen
-        row = np.arange(len(outputs))
+        outputs, seen, tails = self.moments.outputs, self.moments.seen, self._tails
+        child = row = np.arange(len(outputs))
         if seen is None:
-            outputs, row = np.unique(outputs, return_inverse=True)
+            _, child, row = np.unique(outputs + 1j * tails[row], True, True)
         # Only an edge's first coefficient pays for having been picked among many pairs.
         further = min(self.penalty, 1) * log(self.moments.n)
-        table = self.price + further * (np.outer(outputs, self.widths) - 1)
+        first = np.maximum(self.price, self._coincidence(np.outer(tails[child], tails)))
+        table = first + further * (np.outer(outputs[child], self.widths) - 1)
         if seen is not None:
             table /= seen[: len(outputs)]
         return np.maximum(table, self.floor), row
+
+    @property
+    def _tails(self) -> Floats:
+        """The root of each node's excess kurtosis, coarsely, so that many nodes pay alike."""
+        if (kurtosis := self.moments.kurtosis) is None:
+            return np.zeros(self.moments.m)
+        return np.where(kurtosis > 1, 1.1 ** np.round(np.log(kurtosis.clip(1)) / log(1.21)), 0.0)
+
+    def _coincidence(self, tails: Floats) -> Floats:
+        """What two independent columns with heavy tails gain when their large values meet.
+
+        Their r √n has a skewness of at most about `tails`/√n, which moves its quantile by the first
+        term of Cornish and Fisher's expansion.
+        """
+        n, z = self.moments.n, chance_level(self.moments.d, self.moments.m)
+        r = (z + max(z * z - 1, 0) / 6 * tails / n**0.5) / n**0.5
+        return np.where(tails > 0, -n * np.log1p(-np.minimum(r * r, 0.9)), 0.0)
 
     @cached_property
     def crowding(self) -> Floats:

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from scipy.stats import kurtosis
+
+import tearless
+from tearless.data.reading import read_table
+from tearless.data.table import standardized
+from tearless.options import ReadOptions
+
+NOISES = {
+    "rare events": lambda rng, shape: 1.0 * (rng.random(shape) < 0.03),
+    "Cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+    "log-normal": lambda rng, shape: rng.lognormal(size=shape),
+}
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_heavy_tailed_noise_gives_under_one_false_edge(noise):
+    tables = (NOISES[noise](np.random.default_rng(seed), (200, 30)) for seed in range(100, 110))
+    assert np.mean([len(tearless.learn(X).links) for X in tables]) < 1
+
+
+def test_a_true_link_between_rare_events_is_still_found():
+    rng = np.random.default_rng(0)
+    cause, other = rng.random((2, 1000)) < 0.03
+    effect = rng.random(1000) < np.where(cause, 0.6, 0.01)
+    [edge] = tearless.learn(np.column_stack([cause, effect, other]) * 1.0).links
+    assert {edge.source, edge.target} == {0, 1}
+
+
+@pytest.mark.parametrize("common", [False, True])
+def test_kurtosis_is_scipys(common):
+    X = np.random.default_rng(0).exponential(size=(500, 3)) * [1, 10, 100]
+    table = standardized(read_table(X, ReadOptions(), as_published=True), common)
+    np.testing.assert_allclose(table.moments.kurtosis, kurtosis(X))
+
+
+def test_equal_noise_does_not_direct_an_edge_at_a_binary_column():
+    x, e = np.random.default_rng(0).normal(size=(2, 1000))
+    assert tearless.learn(np.column_stack([x, x + e > 0]), noise="equal").undecided[0, 1]

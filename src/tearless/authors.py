@@ -30,7 +30,7 @@ def notears_linear(
         loss=loss_type,
         max_iter=max_iter,
         h_tol=h_tol,
-        rho_max=rho_max,
+        rho_max=1e300 if rho_max == np.inf else rho_max,
         threshold=w_threshold,
         progress=False,
     )

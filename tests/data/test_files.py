@@ -221,3 +221,11 @@ def test_a_file_is_read_without_pandas(clinic, tmp_path):
         "read_table('t.csv', ReadOptions()); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("at", [5, 7, 9])
+def test_one_ragged_row_does_not_hide_the_separator(at, chain, read):
+    lines = chain.head(8).to_csv(index=False).splitlines()
+    lines.insert(at, "1,2")
+    with pytest.raises(InputError, match=f"Line {at + 1} has 2 fields"):
+        read(io.BytesIO("\n".join(lines).encode()))

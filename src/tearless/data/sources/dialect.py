@@ -2,7 +2,7 @@
 
 import csv
 import re
-from contextlib import suppress
+from statistics import mode
 from typing import NamedTuple
 
 _SEPARATORS = "\t;|,"  # The comma comes last, as it also marks decimals.
@@ -31,13 +31,15 @@ class Dialect(NamedTuple):
 def _sniffed(lines: list[str]) -> str:
     if lines and (told := re.fullmatch(r'"?sep=([!#-~\t])"?\s*', lines[0])):
         return told[1]
-    # Titles and quoted text would mislead the sniffer, so it sees the middle of the bare table.
+    # Titles, quoted text and ragged rows mislead the sniffer, so it sees a typical bare row.
     bare = re.sub(r'"[^"]*"|[\'"]', "x", "".join(lines)).split("\n")
     body = [line for line in bare if line.strip()]
-    body = body[len(body) // 2 :][:10]
+    body = body[(len(body) - 1) // 2 :][:20]
+    shapes = [tuple(map(line.count, _SEPARATORS)) for line in body]
+    typical = body[shapes.index(mode(shapes))] if body else ""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    for sample in (body, body[:1]):
-        with suppress(csv.Error):
-            return sniffer.sniff("\n".join(sample), _SEPARATORS).delimiter
-    return " "
+    try:
+        return sniffer.sniff(typical, _SEPARATORS).delimiter
+    except csv.Error:  # There is no separator: one column, or columns aligned with spaces.
+        return " "

@@ -1,10 +1,14 @@
-"""From bytes in any encoding to UTF-8."""
+"""From bytes to UTF-8."""
 
-import codecs
 import io
 from typing import Any
 
+import chardet
+
 from tearless.errors import InputError
+
+# A table has too few letters to tell the code pages apart, so only the usual one is considered.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 class Encoded:
@@ -15,32 +19,16 @@ class Encoded:
         self.readline = lambda: text.readline().encode()
 
 
-def as_utf8(head: bytes, stream: Any, encoding: str | None) -> tuple[Any, list[str]]:
+def as_utf8(head: bytes, stream: Any, given: str | None) -> tuple[Any, list[str]]:
     """A stream that starts with `head`, in UTF-8; and a notice if its encoding is a guess."""
-    notices = []
+    encoding = (
+        given
+        or chardet.detect(
+            head, max_bytes=len(head) + 1, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+    )
     if encoding is None:
-        if _is_utf8(head):
-            return stream, []
-        encoding = _guess(head)
-        if not encoding.startswith("utf"):
-            notices.append(f"Read the file as {encoding}. If names look wrong, give `encoding`.")
-    return Encoded(io.TextIOWrapper(stream, encoding)), notices
-
-
-def _is_utf8(head: bytes) -> bool:
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return False
-    return 0 not in head[:8]  # UTF-16 without its mark
-
-
-def _guess(head: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(head, preemptive_behaviour=False)
-    if (best := matches.best()) is None:
         raise InputError("The file is no text, Parquet, Excel or .npy. If text, give `encoding`.")
-    # A table has too few letters to tell the Latin code pages apart, and this is the usual one.
-    usual = any("cp1252" in each.could_be_from_charset for each in matches)
-    return "cp1252" if usual and not best.encoding.startswith("utf") else best.encoding
+    notices = [f"Read the file as {encoding}. If names look wrong, give `encoding`."]
+    text = stream if encoding.startswith("utf-8") else Encoded(io.TextIOWrapper(stream, encoding))
+    return text, [] if given or encoding.startswith("utf") else notices

@@ -21,7 +21,7 @@ class Threads:
         if work < 2 * _WORTH_A_THREAD:
             return kernel(0, tasks, *args)
         threads = min(self.count, work // _WORTH_A_THREAD)
-        calls = min(tasks, max(4 * threads - 3, work // _LONGEST_CALL))
+        calls = min(tasks, max(8 * threads if threads > 1 else 1, work // _LONGEST_CALL))
         ranges = pairwise([tasks * call // calls for call in range(calls + 1)])
 
         def drain() -> None:

@@ -150,3 +150,10 @@ def test_an_h_that_gives_no_number_is_refused(h):
 def test_the_authors_call_refuses_ragged_rows():
     with pytest.raises(tearless.InputError, match="one length"):
         tearless.notears_linear([[1, 2], [3]], 0.1, "l2")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_a_penalty_more_columns_than_rows_are_fitted(seed):
+    X = tearless.simulate(30, 12, random_state=seed).X
+    free, penalised = (tearless.learn(X, published=True, lambda1=each) for each in (0, 1e-3))
+    assert free.report.score < 2 * penalised.report.score

@@ -76,8 +76,9 @@ def solve_lassos(
             for a in range(factored, k):
                 for b in range(a + 1):
                     L[a, b] = _curvature(basis, row_weights, j, S[a], S[b])
-                x[a] = 1e-14 * L[a, a] + 1e-300
-                L[a, a] += ridge * result[place[a], WALKS]
+                # A ridge just above rounding error keeps H definite when rows are few.
+                x[a] = 1e-13 * L[a, a] + 1e-300
+                L[a, a] += x[a] + ridge * result[place[a], WALKS]
             _extend_factor(L, factored, k, x)
             k = factored = _minimise(L, linear, j, lam, S, place, sign, w, k, x)
             if turn == 1:
@@ -216,7 +217,7 @@ def _descent(
 def _extend_factor(L: Floats, first: int, k: int, floor: Floats) -> None:
     """Turn rows `first` to k of H into those of its Cholesky factor, with the diagonal inverted.
 
-    The `floor` on each pivot lets in a column that the others predict exactly. One then leaves.
+    No pivot is taken as less than its `floor`.
     """
     for b in range(k if first < k else 0):
         if b >= first:

@@ -48,23 +48,21 @@ def sobolev(arguments):
 
 
 def lags(arguments):
-    """lags=2 at d = 100, against the fit of the same series without lags."""
-    truths = [tearless.simulate(100, lags=2, random_state=s) for s in seeds(arguments.seeds or 5)]
+    """lags=2 at d = 100, against the fit of a table of that size which has no lags."""
+    runs = seeds(arguments.seeds or 5)
+    series = [tearless.simulate(100, lags=2, random_state=seed) for seed in runs]
+    tables = [tearless.simulate(100, random_state=seed) for seed in runs]
     for case, options in [("default", {}), ("published", {"published": True, "threshold": 0.1})]:
         fit = partial(tearless.learn, n_jobs=1, **options)
-        fit(truths[0].X[:, :5], lags=2)
-        lagged = [timed(fit, truth.X, lags=2) for truth in truths]
-        plain = [timed(fit, truth.X)[1] for truth in truths]
-        scores = [
-            tearless.compare(g, truth).f1 for (g, _), truth in zip(lagged, truths, strict=True)
-        ]
+        fit(series[0].X[:, :20], lags=2)
+        graphs, times = zip(*(timed(fit, each.X, lags=2) for each in series), strict=True)
+        plain = median(timed(fit, each.X)[1] for each in tables)
         yield {
             "case": case,
-            "seconds": median(seconds for _, seconds in lagged),
-            "cost (target 3x at most)": median(
-                a / b for (_, a), b in zip(lagged, plain, strict=True)
-            ),
-            "F1 (target 0.95)": mean(scores),
+            "seconds": median(times),
+            "without lags": plain,
+            "cost (target 3x at most)": median(times) / plain,
+            "F1 (target 0.95)": mean(each.f1 for each in map(tearless.compare, graphs, series)),
         }
 
 

@@ -37,6 +37,11 @@ def learn(data: Any, **options: Any) -> Graph:
 
     `tearless.options.Options` lists them all. Bad input raises `InputError`.
     """
+    return learned(data, options)[0]
+
+
+def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
+    """The graph, and the table that it was learned from."""
     checked = Options.checked(options)
     with monitored(checked) as monitor:
         table, constraints, described = prepare(data, checked, options, monitor)
@@ -46,7 +51,7 @@ def learn(data: Any, **options: Any) -> Graph:
 
             alone = replace(checked, client=None, n_jobs=1)
             record = bootstrap(record, table, partial(_refit, constraints, alone), checked, monitor)
-    return Graph.of(record)
+    return Graph.of(record), table
 
 
 def prepare(

@@ -2,6 +2,7 @@ import csv
 import os
 from itertools import pairwise
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,6 +142,34 @@ def test_files_of_other_makers(tmp_path, arrows, name, text):
 def test_bad_files_are_refused(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=cause):
         from_text(tmp_path, name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("gephi.csv", "Source,Target,Type\na,b,Undirected\nb,c,Directed\n"),
+        ("marks.csv", "from,edge,to\na,---,b\nc,<--,b\n"),
+        ("flags.csv", "source,target,is_directed\na,b,FALSE\nb,c,TRUE\n"),
+        ("open.csv", "source,target,undirected\na,b,1\nb,c,0\n"),
+        ("twice.csv", "source,target,direction\na,b,undirected\nb,c,->\na,b,directed\n"),
+        ("dot.dagitty", "digraph { a -> b [dir=none]; b -> c }"),
+    ],
+)
+def test_the_marks_of_other_programs_leave_an_edge_undecided(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    graphs = [tearless.load(tmp_path / name)]
+    if name.endswith(".csv"):
+        graphs.append(Graph.from_edges(pd.read_csv(tmp_path / name)))
+    for graph in graphs:
+        edges = graph.edges[["source", "target", "direction"]].to_numpy().tolist()
+        assert edges == [["a", "b", "undecided"], ["b", "c", "directed"]]
+
+
+def test_the_marks_on_a_networkx_edge_are_read():
+    graph = Graph.from_edges(nx.DiGraph([("a", "b", {"type": "undirected"}), ("b", "c")]))
+    assert graph.edges.direction.tolist() == ["undecided", "directed"]
+    with pytest.raises(InputError, match="'<->' is neither an arrow nor undecided"):
+        Graph.from_edges(nx.DiGraph([("a", "b", {"type": "<->"})]))
 
 
 def test_a_missing_or_binary_file_is_refused(tmp_path):

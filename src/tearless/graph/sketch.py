@@ -64,7 +64,8 @@ class Sketch:
         if not lag and (j, i, 0) in self.edges:
             self.edges[j, i, 0] = self.edges[j, i, 0]._replace(reason=None)
         else:
-            self.edges[i, j, edge.lag] = edge
+            doubted = self.edges.get((i, j, edge.lag), edge).reason is None
+            self.edges[i, j, edge.lag] = edge._replace(reason=None) if doubted else edge
 
     def folded(self) -> "Sketch":
         """The same, with each root named like "a[t-2]" taken for the past of the node "a"."""

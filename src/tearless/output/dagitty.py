@@ -9,7 +9,7 @@ import numpy as np
 from tearless.errors import InputError
 from tearless.graph.record import Record
 from tearless.graph.sketch import Sketch
-from tearless.output import unrolled
+from tearless.output import marks, unrolled
 
 _WORD = r"[0-9a-zA-Z_.]+"
 _MARK = r"<->|<-@|@->|@-@|@--|--@|->|<-|--"
@@ -88,17 +88,20 @@ class _Parser:
         return named
 
     def chain(self, depth: int) -> list[str]:
-        ends, marks = [self.end(depth)], []
+        ends, arrows = [self.end(depth)], []
         while self.tokens and re.fullmatch(_MARK, self.tokens[0]):
-            marks.append(self.take())
+            arrows.append(self.take())
             ends.append(self.end(depth))
-        weight = self.attributes().get("beta")
-        for mark, left, right in zip(marks, ends, ends[1:], strict=False):
+        facts = self.attributes()
+        for arrow, left, right in zip(arrows, ends, ends[1:], strict=False):
             for a, b in product(left, right):
-                if mark not in ("->", "<-", "--"):
-                    raise InputError(f"The edge {a!r} {mark} {b!r} is none of ->, <- and --.")
-                source, target = (b, a) if mark == "<-" else (a, b)
-                self.sketch.edge(source, target, weight, reason=None if mark == "--" else "given")
+                if arrow not in ("->", "<-", "--"):
+                    raise InputError(f"The edge {a!r} {arrow} {b!r} is none of ->, <- and --.")
+                source, target = (b, a) if arrow == "<-" else (a, b)
+                known = arrow != "--" and marks.way(facts) != "undecided"
+                self.sketch.edge(
+                    source, target, facts.get("beta"), reason="given" if known else None
+                )
         return [name for end in ends for name in end]
 
     def end(self, depth: int) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from tearless.errors import InputError
 from tearless.graph.record import Record
 from tearless.graph.sketch import Sketch
-from tearless.output import unrolled
+from tearless.output import marks, unrolled
 from tearless.output.tables import edge_table
 from tearless.output.text import arrow
 from tearless.wording import listed
@@ -47,7 +47,7 @@ def from_digraph(digraph: Any) -> Sketch:
     for source, target, facts in sorted(
         digraph.edges(data=True), key=lambda e: "weight" not in e[2]
     ):
-        directed = digraph.is_directed() and facts.get("direction") != "undecided"
+        directed = digraph.is_directed() and marks.way(facts) != "undecided"
         weight, signed = facts.get("weight"), facts.get("signed", True)
         sketch.edge(source, target, weight, reason="given" if directed else None, signed=signed)
     return sketch.folded()

@@ -9,12 +9,14 @@ from typing import Any, get_args
 from tearless.errors import InputError, unknown
 from tearless.graph.record import Confidence, Reason, Record
 from tearless.graph.sketch import Sketch, finite
+from tearless.output import marks
 from tearless.output.tables import CONFIDENCE, edge_table
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Names that
 # already look guarded get one more, so that reading can always take one off.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _SYNONYMS = {"from": "source", "cause": "source", "to": "target", "effect": "target"}
+_OURS = {"source", "target", "weight", "standardized", "std_error", "lag", *CONFIDENCE}
 
 
 def write(graph: Record, isolated: bool = True) -> str:
@@ -69,16 +71,18 @@ def _add(sketch: Sketch, cells: Mapping[str, Any]) -> None:
     if len(ends) < 2:
         return
     direction, reason = cells.get("direction", "directed"), cells.get("reason", "given")
-    if direction not in ("directed", "undecided"):
+    way = marks.way({heading: cell for heading, cell in cells.items() if heading not in _OURS})
+    if str(direction).strip().lower() not in marks.WAYS:
         raise unknown("direction", direction, ["directed", "undecided"])
+    source, target = ends[::-1] if way == "backward" else ends
     if reason not in get_args(Reason):
         raise unknown("reason", reason, get_args(Reason))
     confidence: list[Any] = [value(heading) for heading in CONFIDENCE]
     sketch.edge(
-        ends[0],
-        ends[1],
+        source,
+        target,
         cells.get("weight"),
-        reason=None if direction == "undecided" else reason,
+        reason=None if way == "undecided" else reason,
         lag=cells.get("lag", 0),
         signed=str(cells.get("signed")).lower() != "false",
         standardized=value("standardized"),

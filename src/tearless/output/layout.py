@@ -7,6 +7,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from tearless.graph.equivalence import Pair
+from tearless.output.layering import layerings
 from tearless.output.spacing import levels
 
 Point = tuple[float, float]
@@ -23,43 +24,23 @@ class Layout(NamedTuple):
 
 
 def arrange(sizes: Mapping[int, Point], edges: Sequence[Pair], gap: Point) -> Layout:
-    """Lay out a DAG of boxes, with at least this gap between layers and between neighbours.
-
-    The library chooses the layers, and the order within each. It knows no sizes, so we space them.
-    """
-    import fast_sugiyama
-
-    # The library numbers the bends of long edges from the count of nodes up.
-    linked = sorted({node for edge in edges for node in edge})
-    index = {node: k for k, node in enumerate(linked)}
-    components = fast_sugiyama.from_edges(
-        [(index[i], index[j]) for i, j in edges],
-        dummy_size=1.0,
-        transpose=len(edges) <= 400,  # This last polish of crossings is quadratic.
-    )
-    parts = []
-    for places, _, _, legs in components if edges else ():
-        name = {k: linked[int(k)] if int(k) < len(linked) else -int(k) for k, _ in places}
-        spots = {name[k]: spot for k, spot in places}
-        parts.append(_layered(spots, [(name[a], name[b]) for a, b in legs or ()], sizes, gap))
+    """Lay out a DAG of boxes, with at least this gap between layers and between neighbours."""
+    parts = [_spaced(*layering, sizes, gap) for layering in layerings(edges)]
     parts.sort(key=lambda part: (-len(part.centres), min(part.centres)))
+    linked = {node for edge in edges for node in edge}
     for node, (width, height) in sizes.items():
-        if node not in index:
+        if node not in linked:
             parts.append(Layout({node: (width / 2, height / 2)}, {}, width, height))
     return _shelved(parts)
 
 
-def _layered(
-    spots: Mapping[int, Point], legs: Sequence[Pair], sizes: Mapping[int, Point], gap: Point
+def _spaced(
+    layers: Sequence[Sequence[int]], legs: Sequence[Pair], sizes: Mapping[int, Point], gap: Point
 ) -> Layout:
-    """Turn the library's top-down spots on their side. Negative nodes are bends."""
-    rank = {level: k for k, level in enumerate(sorted({-level for _, level in spots.values()}))}
-    layer = {node: rank[-level] for node, (_, level) in spots.items()}
-    layers: list[list[int]] = [[] for _ in rank]
-    for node in sorted(spots, key=lambda node: (spots[node][0], node)):
-        layers[layer[node]].append(node)
-    widths = {node: sizes[node][0] if node >= 0 else 0.0 for node in spots}
-    heights = {node: sizes[node][1] if node >= 0 else 0.0 for node in spots}
+    """Place one connected part. Negative nodes are bends."""
+    layer = {node: k for k, nodes in enumerate(layers) for node in nodes}
+    widths = {node: sizes[node][0] if node >= 0 else 0.0 for node in layer}
+    heights = {node: sizes[node][1] if node >= 0 else 0.0 for node in layer}
     y = levels(layers, heights, legs, gap[1])
 
     breadth = [max(widths[node] for node in nodes) for nodes in layers]
@@ -69,7 +50,7 @@ def _layered(
     # Steep edges get a wider gap, or they would run together.
     steps = (w + gap[0] + min(0.13 * rise, 170) for w, rise in zip(breadth, climb, strict=True))
     left = list(accumulate(steps, initial=0.0))
-    x = {node: left[layer[node]] + breadth[layer[node]] / 2 for node in spots}
+    x = {node: left[layer[node]] + breadth[layer[node]] / 2 for node in layer}
 
     leaving, entering = _ports(legs, y, heights), _ports([(b, a) for a, b in legs], y, heights)
     after = {a: b for a, b in legs if a < 0}
@@ -84,8 +65,8 @@ def _layered(
         for (a, ya), (b, yb) in pairwise(zip(path, level, strict=True)):
             route += [(left[layer[a]] + breadth[layer[a]], ya), (left[layer[b]], yb)]
         routes[source, path[-1]] = [*route, (x[path[-1]] - widths[path[-1]] / 2, level[-1])]
-    centres = {node: (x[node], y[node]) for node in spots if node >= 0}
-    bottom = max(y[node] + heights[node] / 2 for node in spots)
+    centres = {node: (x[node], y[node]) for node in layer if node >= 0}
+    bottom = max(y[node] + heights[node] / 2 for node in layer)
     return Layout(centres, routes, left[-2] + breadth[-1], bottom)
 
 

@@ -27,7 +27,7 @@ def compare(estimate: Any, truth: Any) -> metrics.Comparison:
 
 def sketched(edges: Any, undecided: Iterable[Any] = ()) -> Sketch:
     """Read a NetworkX graph, an edge table, or tuples of two names and perhaps a weight."""
-    if hasattr(edges, "is_directed"):
+    if _is_networkx(edges):
         sketch = digraph.from_digraph(edges)
     elif hasattr(edges, "columns"):
         cells = [_cells(edges[heading]) for heading in edges.columns]
@@ -51,6 +51,10 @@ def as_knowledge(knowledge: Any) -> Knowledge:
     return knowledge
 
 
+def _is_networkx(graph: Any) -> bool:
+    return hasattr(type(graph), "is_directed")  # A frame may have a column of that name.
+
+
 def _cells(column: Any) -> list[Any]:
     import pandas as pd
 
@@ -70,7 +74,7 @@ def _tuples(edges: Any) -> list[tuple[Any, ...]]:
 def _comparable(graph: Any) -> Any:
     if isinstance(graph, str | os.PathLike):
         graph = _matrix(graph) if Path(graph).suffix.lower() == ".npy" else formats.read(graph)
-    elif hasattr(graph, "is_directed") and set(graph) == set(range(len(graph))):
+    elif _is_networkx(graph) and set(graph) == set(range(len(graph))):
         numbered = sketched(graph).ordered(range(len(graph))).unchecked()
         return (numbered.weights != 0) | numbered.undecided
     elif _lists_edges(graph):
@@ -79,7 +83,7 @@ def _comparable(graph: Any) -> Any:
 
 
 def _lists_edges(graph: Any) -> bool:
-    if hasattr(graph, "is_directed"):
+    if _is_networkx(graph):
         return True
     if isinstance(graph, list | tuple | set):  # A matrix holds no text.
         first = next(iter(graph), ("",))

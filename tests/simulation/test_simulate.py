@@ -159,6 +159,7 @@ def test_a_seed_fixes_the_graph_and_the_rows():
         ({"mechanism": "mlp", "lags": 1}, "lags needs"),
         ({"d": 10**6}, "limit"),
         ({"d": 50, "degree": 25, "max_weight": 1e30}, "overflow"),
+        ({"lags": 1, "max_weight": 1e200}, "overflow"),
     ],
 )
 def test_refusals(options, words):

@@ -78,6 +78,12 @@ def simulate(d: int = 10, n: int = 1000, **options: Any) -> Simulation:
     number of rows, the noise and the scaling, and the same table under any share of blanks.
     """
     given = checked(SimulationOptions, {"d": d, "n": n} | options)
+    with np.errstate(over="ignore", invalid="ignore"):  # What overflows is refused.
+        return _drawn(given)
+
+
+def _drawn(given: SimulationOptions) -> Simulation:
+    d, n = given.d, given.n
     rng, row_rng = np.random.default_rng(given.random_state).spawn(2)
 
     # Nodes are in causal order until the shuffle.
@@ -91,17 +97,15 @@ def simulate(d: int = 10, n: int = 1000, **options: Any) -> Simulation:
         scales[:] = 1.0
     is_category = np.isin(np.arange(d), choose(d, given.categories * d, rng))
 
-    with np.errstate(over="ignore", invalid="ignore"):
-        if given.lags:
-            length = series.burn_in(given.lags) + n
-            noise = NOISES[given.noise](row_rng, length * d).reshape(length, d) * scales
-            X = series.run(W, A, noise)[-n:]
-        else:
-            X, W = _draw_rows(W, scales, is_category, given, rng, row_rng)
-        if not np.isfinite(X.var(axis=0)).all():
-            raise InputError(
-                "The values overflow. Lower degree or max_weight, or use scaling='internal'."
-            )
+    if given.lags:
+        length = series.burn_in(given.lags) + n
+        noise = NOISES[given.noise](row_rng, length * d).reshape(length, d) * scales
+        X = series.run(W, A, noise)[-n:]
+    else:
+        X, W = _draw_rows(W, scales, is_category, given, rng, row_rng)
+    if not np.isfinite(X.var(axis=0)).all():
+        other = "" if given.lags else ", or use scaling='internal'"
+        raise InputError(f"The values overflow. Lower degree or max_weight{other}.")
     if given.scaling == "standardize":
         sd = np.where(is_category, 1.0, spread(X))
         X = (X - np.where(is_category, 0.0, X.mean(axis=0))) / sd

@@ -54,6 +54,8 @@ def run(W: Floats, A: Floats, noise: Floats) -> Floats:
 
 def _spectral_radius(B: Floats) -> float:
     """Of the companion matrix of x(t) = Σ x(t - k) B[k - 1]."""
+    if not np.isfinite(B).all():
+        return np.inf
     lags, d, _ = B.shape
     companion = np.eye(lags * d, k=d)
     companion[:, :d] = B.reshape(-1, d)

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats, Ints
+from tearless.arrays import Floats, Ints
 from tearless.data.extent import Extent
 from tearless.data.moments import Moments
+from tearless.data.panels import panels
 from tearless.data.precision import precision
+from tearless.data.sources.source import block_rows
 from tearless.jit import bare_kernel
 from tearless.monitor import Monitor
 
@@ -24,6 +26,7 @@ RowPass = Callable[[Callable[[Floats], Any]], Iterable[Any]]
 _TOLERANCE = 0.05  # standard errors
 _MOST_STEPS = 200
 _MOST_WORK = 1e11  # multiplications, past which EM takes no more than a few steps
+_ENOUGH = 30  # rows a column, for an estimate to start from
 _BATCH = 2e8  # multiplications between returns to Python
 
 
@@ -53,18 +56,21 @@ def estimate(
     extent = extent or Extent.of(rows)
     unit = np.ldexp(1.0, np.frexp(extent.spread)[1])  # Powers of two round nothing.
     centre, n, seen = extent.mean, len(rows), None
-    each: RowPass = whole or (lambda function: [function(rows)])
+    each = whole or _pass_over(rows)
     if not (complete or (whole is None and extent.present.min() == n)):
         n, seen = _overlap(each, starts)
     if seen is None:
         n, mean, C = _added(each(partial(_sums, centre, unit)))
     else:
-        variance = np.square(np.nan_to_num((rows - centre) / unit)).sum(axis=0)
+        squares = (np.square((rows[part] - centre) / unit) for part in panels(*rows.shape))
+        variance = np.sum([np.nansum(part, axis=0) for part in squares], axis=0)
         C = np.diag(np.where(variance > 0, variance / extent.present.clip(1, len(rows)), 1.0))
         model = _Gaussian(centre, unit, np.zeros(len(unit)), C)
         monitor = monitor or Monitor()
-        if whole:  # Passes over the sample are cheap, and leave the whole only a few to make.
-            model = _maximised(model, lambda function: [function(rows)], len(rows), seen, monitor)
+        # Steps on a part of the rows are cheap, and leave the whole only a few to take.
+        parts = [rows[::8]] * bool(len(rows) * seen.min() > 8 * _ENOUGH * len(C))
+        for part in parts + [rows] * bool(whole):
+            model = _maximised(model, _pass_over(part), len(part), seen, monitor)
         _, _, mean, C = _maximised(model, each, n, seen, monitor)
     with np.errstate(over="ignore"):  # The reader refuses a variance that overflows.
         C *= unit
@@ -81,6 +87,11 @@ def conditional_means(rows: Floats, moments: Moments) -> Floats:
     return np.where(np.isnan(rows), moments.mean + unit * Z, rows)
 
 
+def _pass_over(rows: Floats) -> RowPass:
+    step = block_rows(rows.shape[1])
+    return lambda function: (function(rows[k : k + step]) for k in range(0, len(rows), step))
+
+
 def _maximised(
     model: _Gaussian, each: RowPass, n: int, seen: Floats, monitor: Monitor
 ) -> _Gaussian:
@@ -90,7 +101,7 @@ def _maximised(
     least = 4 if absent > 1e-4 else 1  # A handful of cells is not worth inverting a huge matrix.
     if p > n and absent < 0.01:  # The sparse model of a wide table places so few in one step.
         least = min(least, 2)
-    before = np.full(p, np.inf)
+    before, tolerance = np.full(p, np.inf), _TOLERANCE / np.sqrt(n)
     for step in range(int(np.clip(_MOST_WORK / work, least, _MOST_STEPS))):
         monitor.report("Estimating missing cells", f"step {step + 1}")
         K, old = precision(C, n), C
@@ -98,10 +109,10 @@ def _maximised(
         mean = mean + shift
         # A variance given all other columns can be tiny, so it is judged relative to itself.
         spread, given_rest = np.sqrt(C.diagonal() + 1e-9), np.log(K.diagonal())
-        change = max(
-            abs((C - old) / spread / spread[:, None]).max(), abs(given_rest - before).max()
-        )
-        if change < _TOLERANCE / np.sqrt(n) or monitor.expired():
+        if monitor.expired() or (
+            abs(given_rest - before).max() < tolerance
+            and abs((C - old) / spread / spread[:, None]).max() < tolerance
+        ):
             break
         before = given_rest
     return _Gaussian(centre, unit, mean, C)
@@ -117,7 +128,8 @@ def _expected_sums(
     centre: Floats, unit: Floats, K: Floats, rows: Floats
 ) -> tuple[int, Floats, Floats]:
     Z, uncertainty = _completed(centre, unit, K, rows)
-    return len(Z), np.ones(len(Z)) @ Z, Z.T @ Z + uncertainty
+    uncertainty += Z.T @ Z
+    return len(Z), np.ones(len(Z)) @ Z, uncertainty
 
 
 def _added(sums: Iterable[tuple[int, Floats, Floats]]) -> tuple[int, Floats, Floats]:
@@ -128,8 +140,8 @@ def _added(sums: Iterable[tuple[int, Floats, Floats]]) -> tuple[int, Floats, Flo
         n, total, C = n + size, total + more, C + products
     mean = total / n
     C /= n
-    for top in range(0, len(C), 256):  # in panels, to spare a wide table a second matrix
-        C[top : top + 256] -= mean[top : top + 256, None] * mean
+    for part in panels(*C.shape):
+        C[part] -= mean[part, None] * mean
     return n, mean, C
 
 
@@ -137,45 +149,39 @@ def _overlap(each: RowPass, starts: Ints) -> tuple[int, Floats | None]:
     """The number of rows, and the share that holds each pair of nodes unless all do."""
     n, together = 0, np.zeros((len(starts) - 1,) * 2)
     for size, counts in each(partial(_together, starts[:-1])):
-        n, together = n + size, together + counts
+        n += size
+        together += counts
     # A pair that is never seen together gets a sliver, as its cost is divided by this.
     return n, None if together.min() == n else np.maximum(together, 1e-3) / n
 
 
 def _together(firsts: Ints, rows: Floats) -> tuple[int, Floats]:
-    present = 1.0 - np.isnan(rows.take(firsts, 1))
-    return len(rows), present.T @ present
+    present = (~np.isnan(rows)).take(firsts, 1).astype(np.float32)  # exact for a block's counts
+    return len(rows), np.asarray(present.T @ present, float)
 
 
 def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:
     """The scaled rows at their conditional means, and the sum of the conditional covariances."""
-    Z = (rows - centre) / unit
-    absent = np.isnan(Z)
-    Z[absent] = 0.0
-    counts = absent.sum(axis=1)
-    broken, uncertainty = counts.nonzero()[0], np.zeros_like(K)
-    if most := int(counts.max(initial=0)):
-        A, zK, index = np.empty(most * most), np.empty(most), np.empty(most, np.int64)
-        step = max(int(_BATCH / (most**3 + most * len(K))), 1)
-        for top in range(0, len(broken), step):
-            batch = broken[top : top + step]
-            part = Z[batch]
-            _condition(part, absent[batch], K, uncertainty, A, zK, index)
-            Z[batch] = part
+    Z, uncertainty, p = np.subtract(rows, centre, order="C"), np.zeros_like(K), len(K)
+    Z *= 1 / unit
+    most = int(np.count_nonzero(np.isnan(Z), axis=1).max(initial=0))
+    A, zK, index = np.empty(most * most), np.empty(most), np.empty(p, np.int64)
+    step = max(int(_BATCH / (most**3 + most * p + p)), 1)
+    for top in range(0, len(Z), step):
+        _condition(Z[top : top + step], K, uncertainty, A, zK, index)
     return Z, uncertainty
 
 
 @bare_kernel
-def _condition(
-    Z: Floats, absent: Bools, K: Floats, total: Floats, A: Floats, zK: Floats, M: Ints
-) -> None:
+def _condition(Z: Floats, K: Floats, total: Floats, A: Floats, zK: Floats, M: Ints) -> None:
     """A row's missing cells M have covariance A = K[M, M]⁻¹ and mean -A (zK)[M]."""
     for row in range(Z.shape[0]):
         k = 0
-        for j in range(Z.shape[1]):
-            if absent[row, j]:
-                M[k] = j
-                k += 1
+        for j in range(Z.shape[1]):  # without a branch, which could not be predicted
+            M[k] = j
+            k += Z[row, j] != Z[row, j]
+        for a in range(k):
+            Z[row, M[a]] = 0.0
         for a in range(k):
             z, K_row, product = Z[row], K[M[a]], 0.0
             for j in range(len(z)):

@@ -1,15 +1,17 @@
 """The inverse covariance, by which EM predicts a missing cell from the rest of its row."""
 
+from math import expm1, log
+
 import numpy as np
 
 from tearless.arrays import Floats, Ints
+from tearless.jit import bare_kernel
 
 _RIDGE = 0.01  # Much more blurs close relations, and so invents links among their neighbours.
 _FLOOR = 1e-9  # of a variance, in units near the column's spread
 _MOST_PREDICTORS = 30
-_PENALTY = (
-    1.2  # times the log of the candidates. A predictor missed does more harm than a false one.
-)
+# Times the log of the candidates. A predictor missed does more harm than a false one.
+_PENALTY = 1.2
 
 
 def precision(C: Floats, n: float) -> Floats:
@@ -38,30 +40,45 @@ def _sparse(C: Floats, n: float) -> Floats:
     variance = C.diagonal() + _FLOOR
     # The most correlated columns go first, whatever the table's order.
     order = np.argsort(-np.einsum("ij,ij,j->i", C, C, 1 / variance) / variance)
-    K = np.zeros_like(C)
-    for k, j in enumerate(order):
-        S = _predictors(C, variance, j, order[:k], n)
-        beta = np.linalg.solve(C[np.ix_(S, S)] + _FLOOR * np.eye(len(S)), C[S, j])
-        row, both = np.append(-beta, 1.0), [*S, j]
-        K[np.ix_(both, both)] += np.outer(row, row) / max(variance[j] - C[j, S] @ beta, _FLOOR)
+    C, K = C[np.ix_(order, order)], np.zeros_like(C)
+    most = min(_MOST_PREDICTORS, int(n / 4))
+    L, chosen = np.empty((most, len(C))), np.empty(most, np.int64)
+    variance = variance[order]
+    for j in range(len(C)):
+        bar = -expm1(-_PENALTY * log(j + 1) / n)
+        S = chosen[: _select(C, variance[:j].copy(), C[j, :j].copy(), variance[j], bar, L, chosen)]
+        beta = np.linalg.solve(C[S[:, None], S] + _FLOOR * np.eye(len(S)), C[j, S])
+        row, both = np.append(-beta, 1.0), order[np.append(S, j)]
+        K[both[:, None], both] += row[:, None] * row / max(variance[j] - C[j, S] @ beta, _FLOOR)
     return K
 
 
-def _predictors(C: Floats, variance: Floats, j: int, among: Ints, n: float) -> list[int]:
-    """Forward selection, for as long as a column tells enough of j."""
-    chosen: list[int] = []
-    left, shared, own = variance[among], C[j, among], variance[j]
-    most = min(_MOST_PREDICTORS, len(among), int(n / 4))
-    L = np.empty((most, len(among)))  # the Cholesky factor, a row per chosen column
-    bar = -np.expm1(-_PENALTY * np.log(len(among) + 1) / n)
-    for k in range(most):
-        gain = shared**2 / np.maximum(left, _FLOOR)
-        if gain[best := gain.argmax()] <= bar * max(own, _FLOOR):
-            break
-        root = np.sqrt(max(left[best], _FLOOR))
-        L[k] = (C[among[best], among] - L[:k, best] @ L[:k]) / root
-        left, shared = left - L[k] ** 2, shared - L[k] * (shared[best] / root)
-        own -= gain[best]
-        shared[best] = 0.0
-        chosen.append(int(among[best]))
-    return chosen
+@bare_kernel
+def _select(
+    C: Floats, left: Floats, shared: Floats, own: float, bar: float, L: Floats, chosen: Ints
+) -> int:
+    """Forward selection among C's first columns, while one explains a share `bar` of the target.
+
+    Given those chosen, `left` is their variances, `own` the target's, and `shared` the covariances
+    between the two. L gets a row of the Cholesky factor for each. Returns how many were chosen.
+    """
+    for k in range(len(chosen)):
+        best, gain = -1, bar * max(own, _FLOOR)
+        for i in range(len(left)):
+            if shared[i] ** 2 > gain * max(left[i], _FLOOR):
+                best, gain = i, shared[i] ** 2 / max(left[i], _FLOOR)
+        if best < 0:
+            return k
+        root, new = np.sqrt(max(left[best], _FLOOR)), L[k]
+        for i in range(len(left)):
+            new[i] = C[best, i] / root
+        for a in range(k):
+            factor, old = L[a, best] / root, L[a]
+            for i in range(len(left)):
+                new[i] -= factor * old[i]
+        factor = shared[best] / root
+        for i in range(len(left)):
+            left[i] -= new[i] ** 2
+            shared[i] -= new[i] * factor
+        own, shared[best], chosen[k] = own - gain, 0.0, best
+    return len(chosen)

@@ -11,6 +11,7 @@ from tearless.arrays import Floats
 from tearless.data.extent import Extent
 from tearless.data.limits import MAX_LEVELS
 from tearless.data.moments import Moments
+from tearless.data.reservoir import Reservoir
 from tearless.data.sources.block import Block, joined
 from tearless.data.sources.source import Source
 
@@ -70,21 +71,17 @@ def survey(source: Source, seed: int) -> Survey:
     if source.counted and source.n <= size:
         sample = joined(list(source.each(_itself)))
         return Survey(sample, Extent.of(sample.numbers), set(sample.words))
-    looks = iter(source.each(partial(_look, seed, size, source.n)))
-    n, lots, parts, (present, low, high), worded, scatter = next(looks)
-    for look in looks:
-        n, lots, worded = n + look.n, np.append(lots, look.lots), worded | look.worded
-        parts += look.parts
-        if len(lots) > 1.5 * size:
-            lots, parts = _lowest(lots, parts, size)
-        counts, lows, highs = look.range
-        present, low, high = present + counts, np.minimum(low, lows), np.maximum(high, highs)
-        with np.errstate(all="ignore"):
-            scatter = scatter and look.scatter and scatter.plus(look.scatter)
-    source.n, source.counted = n, True
-    sample = joined(_lowest(lots, parts, size)[1])
-    extent = Extent.of(sample.numbers)._replace(present=present, low=low, high=high)
-    return Survey(sample, extent, worded, scatter)
+    reservoir, total = Reservoir(size, len(source.names)), None
+    for lots, hopeful, summary in source.each(partial(_look, seed, size, source.n)):
+        reservoir.add(lots, hopeful)
+        total = total.plus(summary) if total else summary
+    assert total
+    source.n, source.counted = total.n, True
+    sample = reservoir.sample()
+    extent = Extent.of(sample.numbers)._replace(
+        present=total.present, low=total.low, high=total.high
+    )
+    return Survey(sample, extent, total.worded, total.scatter)
 
 
 def tallies(source: Source, sample: Block, columns: Sequence[int]) -> dict[int, Counter[str]]:
@@ -103,33 +100,40 @@ def _itself(block: Block) -> Block:
     return block
 
 
-class _Look(NamedTuple):
+class _Summary(NamedTuple):
+    """What is learnt of all rows, in the sample or not."""
+
     n: int
-    lots: Floats
-    parts: list[Block]  # the rows that drew them
-    range: tuple[Floats, ...]
+    present: Floats
+    low: Floats
+    high: Floats
     worded: set[int]
     scatter: Scatter | None
 
+    @np.errstate(all="ignore")
+    def plus(self, other: "_Summary") -> "_Summary":
+        return _Summary(
+            self.n + other.n,
+            self.present + other.present,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.worded | other.worded,
+            self.scatter and other.scatter and self.scatter.plus(other.scatter),
+        )
 
-def _look(seed: int, size: int, n: int, block: Block) -> _Look:
+
+def _look(seed: int, size: int, n: int, block: Block) -> tuple[Floats, Block, _Summary]:
+    """The lots that may win, the rows that drew them, and a summary of the whole block."""
     lots = np.random.Generator(np.random.PCG64(seed).advance(block.start)).random(block.size)
     # A higher lot stands no chance among so many rows, by eight standard deviations.
     hopeful = np.flatnonzero(lots < (size + 8 * size**0.5) / max(n, block.start + block.size))
-    extent, scatter = Extent.of(block.numbers), None
-    if extent.present.min() == block.size and len(extent.present) <= 2000:
+    present, low, high = Extent.of(block.numbers)[:3]
+    scatter = None
+    if present.min() == block.size and len(present) <= 2000:
         with np.errstate(all="ignore"):
             scatter = Scatter.of(block.numbers)
-    parts = [block.take(hopeful)]
-    return _Look(block.size, lots[hopeful], parts, extent[:3], set(block.words), scatter)
-
-
-def _lowest(lots: Floats, parts: list[Block], size: int) -> tuple[Floats, list[Block]]:
-    kept = lots <= np.sort(lots)[:size][-1]
-    masks = np.split(kept, np.cumsum([part.size for part in parts])[:-1])
-    return lots[kept], [
-        part.take(mask.nonzero()[0]) for part, mask in zip(parts, masks, strict=True)
-    ]
+    summary = _Summary(block.size, present, low, high, set(block.words), scatter)
+    return lots[hopeful], block.take(hopeful), summary
 
 
 def _tally(columns: Sequence[int], block: Block) -> dict[int, Counter[str]]:

@@ -9,6 +9,7 @@ from tearless.arrays import Floats, Ints
 from tearless.data.encoding import starts_of
 from tearless.data.missing import conditional_means, estimate
 from tearless.data.moments import Moments
+from tearless.data.panels import panels
 from tearless.graph.column import Column
 
 
@@ -87,14 +88,18 @@ def standardized(table: Table, common: bool = False) -> Table:
 def _kurtosis(rows: Floats, moments: Moments) -> Floats:
     """Mardia's excess kurtosis of each node, from rows that are centred and whitened."""
     widths, variance = np.diff(moments.starts), moments.C.diagonal()
-    squares = np.square(rows * np.where(variance > 0, variance, 1.0) ** -0.5)
-    if moments.m < len(variance):
-        squares = np.add.reduceat(squares, moments.starts[:-1], axis=1)
-    if moments.seen is not None:
-        squares[np.isnan(squares)] = 0.0
-    fourth = np.einsum("ij,ij->j", squares, squares)
+    scale = np.where(variance > 0, variance, 1.0) ** -0.5
+    second, fourth = np.zeros((2, moments.m))
+    for part in panels(*rows.shape):
+        squares = np.square(rows[part] * scale)
+        if moments.m < len(variance):
+            squares = np.add.reduceat(squares, moments.starts[:-1], axis=1)
+        if moments.seen is not None:
+            squares[np.isnan(squares)] = 0.0
+        second += np.ones(len(squares)) @ squares
+        fourth += np.einsum("ij,ij->j", squares, squares)
     # Dividing by the second moment leaves out the missing cells.
-    return np.asarray(widths * fourth / np.maximum(squares.sum(0), 1e-300) - widths * (widths + 2))
+    return np.asarray(widths * fourth / np.maximum(second, 1e-300) - widths * (widths + 2))
 
 
 def resampled(table: Table, row_indices: Ints) -> Table:

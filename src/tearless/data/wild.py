@@ -11,12 +11,17 @@ only the first would leave the second unexplained. Values that another column fo
 diagnosis does a marker, are no accident, and their column is left alone.
 """
 
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.data.extent import Extent
+from tearless.data.panels import panels
+
+Singles = NDArray[np.float32]
 
 _FAR = 4.0
 _GROSS = 10.0
@@ -42,7 +47,8 @@ class Fences(NamedTuple):
         return rows
 
     def cells(self, rows: Floats) -> tuple[Ints, Ints]:
-        distance = abs(rows.take(self.columns, 1) - self.median)
+        distance = rows.take(self.columns, 1)
+        np.abs(np.subtract(distance, self.median, out=distance), out=distance)
         candidates = np.flatnonzero((distance > self.far).any(axis=1))
         distance = distance[candidates]
         far = distance > self.far
@@ -54,9 +60,11 @@ class Fences(NamedTuple):
 def _beside(cells: Bools, others: Bools, linked: Bools) -> Bools:
     """The cells that share a row with one of the `others`, in a linked column."""
     found = np.zeros_like(cells)
-    for j in np.flatnonzero(linked.any(axis=1)):
-        rows = cells[:, j].nonzero()[0]
-        found[rows, j] = others[rows[:, None], linked[j].nonzero()[0]].any(axis=1)
+    rows, columns = cells.nonzero()
+    here, links = np.packbits(others, axis=1), np.packbits(linked, axis=1)
+    for part in panels(len(rows), links.shape[1] // 8):
+        i, j = rows[part], columns[part]
+        found[i, j] = (here[i] & links[j]).any(axis=1)
     return found
 
 
@@ -69,7 +77,22 @@ def suspects(extent: Extent) -> Bools:
 
 def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences | None:
     """The fences for these columns, whose range is `extent`'s, unless no value of n is wild."""
-    X = sample.T[columns]
+    bounds = [_bounds(sample.T[columns[part]], n) for part in panels(len(columns), len(sample))]
+    median, unit, gross = np.hstack(bounds)
+    pairs, related = _relations(sample, columns, median, unit, gross)
+    reach = np.maximum(extent.high - median, median - extent.low)
+    if not (pairs.any() or (reach > gross).any()):
+        return None
+    fences = Fences(columns, median, _FAR * unit, gross, pairs, related)
+    kept = ~_foretold(fences, sample)
+    if not kept.any():
+        return None
+    pairs, related = pairs[kept][:, kept], related[kept][:, kept]
+    return Fences(columns[kept], median[kept], fences.far[kept], gross[kept], pairs, related)
+
+
+def _bounds(X: Floats, n: int) -> Floats:
+    """For each row of X: its median, the unit of its tail, and the distance that is gross."""
     ordered, at = np.sort(X), np.arange(len(X))
     size = (X == X).sum(axis=1)
     median = ordered[at, (size - 1) // 2] / 2 + ordered[at, size // 2] / 2
@@ -85,65 +108,61 @@ def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences
     floor = unit * max(_GROSS, np.sqrt(n) / 10)
     gaps = distance[:, 1:] > np.maximum(_GAP * distance[:, :-1], floor[:, None])
     ordinary = np.where(gaps.any(axis=1), gaps.argmax(axis=1), size - 1)
-    gross = np.fmax(_GAP * distance[at, ordinary], floor)
-
-    Z = (X - median[:, None]) / unit[:, None]
-    Z[np.isnan(Z) | (abs(X - median[:, None]) > gross[:, None])] = 0.0
-    pairs, related = _relations(Z, sample.shape[1])
-    reach = np.maximum(extent.high - median, median - extent.low)
-    if not (pairs.any() or (reach > gross).any()):
-        return None
-    fences = Fences(columns, median, _FAR * unit, gross, pairs, related)
-    kept = ~_foretold(fences, sample)
-    if not kept.any():
-        return None
-    pairs, related = pairs[kept][:, kept], related[kept][:, kept]
-    return Fences(columns[kept], median[kept], fences.far[kept], gross[kept], pairs, related)
+    return np.array([median, unit, np.fmax(_GAP * distance[at, ordinary], floor)])
 
 
 def _foretold(fences: Fences, sample: Floats) -> Bools:
     """The watched columns whose wild rows another column's ordinary values point out."""
     rows, columns = fences.cells(sample)
-    wild = np.zeros((len(sample), len(fences.columns)))
-    wild[rows, fences.columns.searchsorted(columns)] = 1.0
+    wild = np.zeros((len(sample), len(fences.columns)), bool)
+    wild[rows, fences.columns.searchsorted(columns)] = True
     repeated: Bools = wild.sum(axis=0) >= 3
     if repeated.any():
         watched, ordinary = sample[:, fences.columns], sample.copy()
         far = abs(watched - fences.median) > fences.far
         ordinary[:, fences.columns] = np.where(far, fences.median, watched)
-        R = abs(_normalised(wild[:, repeated]).T @ _normalised(ordinary))
+        R = abs(_normalised(wild[:, repeated] * 1.0).T @ _normalised(ordinary))
         R[np.arange(len(R)), fences.columns[repeated]] = 0.0
         repeated[repeated] = R.max(axis=1) > max(0.3, 5 / np.sqrt(len(sample)))
     return repeated
 
 
-def _normalised(X: Floats) -> Floats:
+def _normalised(X: Floats) -> Singles:
     extent = Extent.of(X)
-    Z = np.nan_to_num(X - extent.mean) / extent.spread.clip(1e-300)
-    return Z / np.linalg.norm(Z, axis=0).clip(1e-300)  # type: ignore[no-any-return]
+    return _unit_rows(np.nan_to_num(X - extent.mean).T / extent.spread.clip(1e-300)[:, None]).T
 
 
-def _relations(Z: Floats, p: int) -> tuple[Bools, Bools]:
-    """The pairs of Z's rows that only a few joint far cells correlate, and the related pairs."""
-    n, far = Z.shape[1], abs(Z) > _FAR
-    # A true relation also shows among ordinary values. Clipping leaves the far ones little say.
-    bulk = Z.clip(-1.5, 1.5)
-    bulk -= bulk.mean(axis=1, keepdims=True)
-    extreme, ordinary = _products(Z, far), _products(bulk, ~far)
+def _relations(
+    sample: Floats, columns: Ints, median: Floats, unit: Floats, gross: Floats
+) -> tuple[Bools, Bools]:
+    """The pairs of columns that only a few joint far cells correlate, and the related pairs."""
+    n, p = sample.shape
+    far = np.empty((len(columns), n), bool)
+    tails, bulks = np.empty((2, *far.shape), np.float32)
+    for part in panels(*far.shape):
+        X = sample.T[columns[part]] - median[part, None]
+        Z = np.where(abs(X) <= gross[part, None], X / unit[part, None], 0.0)
+        far[part] = abs(Z) > _FAR
+        # A true relation also shows among ordinary values. Clipping leaves the far ones little say.
+        bulk = Z.clip(-1.5, 1.5)
+        tails[part] = _unit_rows(Z) * far[part]
+        bulks[part] = _unit_rows(bulk - bulk.mean(axis=1, keepdims=True)) * ~far[part]
+    extreme, ordinary = tails @ tails.T, bulks @ bulks.T  # what each adds to the correlations
+
     # Among p columns chance makes more coincidences, and the search asks more of an edge.
-    bar = max(_SIGNIFICANT, np.sqrt(np.log(n) + 2.5 * np.log(p)) - 0.5) / np.sqrt(n)
+    bar = max(_SIGNIFICANT, sqrt(log(n) + 2.5 * log(p)) - 0.5) / sqrt(n)
     pairs: Bools = abs(extreme) > bar
-    pairs &= ordinary * np.sign(extreme) < _SIGNIFICANT / np.sqrt(n)
+    pairs &= ordinary * np.sign(extreme) < _SIGNIFICANT / sqrt(n)
     np.fill_diagonal(pairs, False)
     if pairs.any():
-        cells = far.astype(np.float32)
-        pairs &= cells @ cells.T <= max(3, _FEW * n)
-    related: Bools = abs(ordinary) > np.sqrt(2 * np.log(p) / n)
+        tails[:] = far
+        pairs &= tails @ tails.T <= max(3, _FEW * n)
+    related: Bools = abs(ordinary) > sqrt(2 * log(p) / n)
     np.fill_diagonal(related, False)
     return pairs, related
 
 
-def _products(Z: Floats, cells: Bools) -> Floats:
-    """What these cells add to the correlations of Z's rows. Single precision halves the time."""
-    part = (Z * cells / np.linalg.norm(Z, axis=1, keepdims=True).clip(1e-300)).astype(np.float32)
-    return part @ part.T  # type: ignore[no-any-return]
+def _unit_rows(Z: Floats) -> Singles:
+    """Z with rows of length 1. Single precision halves the time of their products."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", Z, Z)).clip(1e-300)
+    return np.asarray(Z / lengths[:, None], np.float32)

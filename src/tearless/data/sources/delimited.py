@@ -24,7 +24,7 @@ from tearless.wording import counted, listed, quoted
 
 T = TypeVar("T")
 
-CHUNK = 2**23  # bytes
+CHUNK = 2**20  # bytes
 _HEAD_LINES = 200
 
 
@@ -69,7 +69,7 @@ def from_text(
     }
 
     parser, spool = Parser(dialect, len(layout.names), chosen, spelling), Spool(options.n_jobs)
-    size = min(max(CHUNK, 500 * max(map(len, lines))), 16 * CHUNK)
+    size = min(max(CHUNK, 500 * max(map(len, lines))), 128 * CHUNK)
     body = raw[tops[layout.first] :]
     numeric = len(lines) == _HEAD_LINES and parser.expect(b"".join(body[:20]))
     source = Source(names, left_out, 0, spool.each, unit="line")
@@ -90,8 +90,9 @@ def from_text(
             shown = listed([f"{line} ({quoted(said, 30)})" for line, said in remarks.items()], 4)
             source.notices.append(f"Skipped what is not part of the table: line {shown}.")
         source.n = n
+        pa.default_memory_pool().release_unused()
 
-    if numeric and path and path.stat().st_size > 2 * CHUNK and not options.lags:
+    if numeric and path and path.stat().st_size > 16 * CHUNK and not options.lags:
         source.each, source.counted = _Streamed(path, len(start), blocks, spool), False
     else:
         spool.fill(blocks(text))

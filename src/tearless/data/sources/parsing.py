@@ -66,7 +66,7 @@ class Parser:
 
     def expect(self, head: bytes) -> bool:
         """Take the types and marks from the first rows, for speed. Are they all numbers?"""
-        table, _ = self._table(self.dialect.tidied(head), True, self.inferring, 1)
+        table, _ = self._table(self.dialect.tidied(head), True, self.inferring)
         numeric = [each.name for each in table.schema if each.type in (pa.int64(), pa.float64())]
         marks = self.spelling.marks & {
             "",
@@ -84,12 +84,9 @@ class Parser:
         if chunk.last:
             data, totals = self._without_totals(data)
         try:
-            # A quarter of a chunk stays in the processor's cache.
-            table, misfits = self._table(
-                data, chunk.quotes > 0, self.expecting or self.inferring, 4
-            )
-        except pa.ArrowInvalid:  # A word among the numbers, or a very long row.
-            table, misfits = self._table(data, chunk.quotes > 0, self.inferring, 1)
+            table, misfits = self._table(data, chunk.quotes > 0, self.expecting or self.inferring)
+        except pa.ArrowInvalid:  # A word among the numbers.
+            table, misfits = self._table(data, chunk.quotes > 0, self.inferring)
         lines = len(table) + len(misfits)
         unclosed = chunk.quotes % 2 == 1 and data.rstrip().count(b"\n") >= lines
         places = np.delete(np.arange(lines), [row.number - 1 for row in misfits])
@@ -115,14 +112,14 @@ class Parser:
         if parsed.totals:
             yield top + parsed.lines, parsed.totals
 
-    def _table(self, data: bytes, quoted: bool, convert: Any, parts: int) -> tuple[Any, list[Any]]:
+    def _table(self, data: bytes, quoted: bool, convert: Any) -> tuple[Any, list[Any]]:
         misfits: list[Any] = []
 
         def note(row: Any) -> str:
             misfits.append(row)
             return "skip"
 
-        size = max(len(data) // parts + 1, 2**20)
+        size = len(data) + 1
         read = pyarrow.csv.ReadOptions(use_threads=False, block_size=size, column_names=self.fields)
         parse = pyarrow.csv.ParseOptions(
             delimiter=self.dialect.separator,

@@ -38,7 +38,7 @@ class _File(NamedTuple):
                 raise InputError(f"{self.path} lacks the column {min(absent)!r} of the first file.")
             # One reader over all row groups would hold on to every page that it has read.
             for group in range(file.num_row_groups):
-                rows = block_rows(len(self.names))
+                rows = block_rows(4 * len(self.names))  # Decoding holds several copies.
                 for batch in file.iter_batches(rows, [group], stored, use_threads=False):
                     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                     for name, value in self.constants.items():
@@ -65,6 +65,7 @@ def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
         if client is None:
             for part, start in zip(files, starts, strict=True):
                 yield from _apply(function, spelling, part.batches(), start)
+            pa.default_memory_pool().release_unused()
         else:
             work = partial(_on_file, function, spelling)
             tasks = [partial(work, *pair) for pair in zip(files, starts, strict=True)]

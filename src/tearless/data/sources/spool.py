@@ -25,7 +25,7 @@ class Spool:
 
     def __init__(self, n_jobs: int | None) -> None:
         self.threads = min(n_jobs or os.cpu_count() or 1, _MOST_THREADS)
-        self._file = SpooledTemporaryFile(2**24)  # noqa: SIM115 (closed with this object)
+        self._file = SpooledTemporaryFile(2**22)  # noqa: SIM115 (closed with this object)
         weakref.finalize(self, self._file.close)
 
     def fill(self, blocks: Iterable[Block]) -> None:

@@ -97,6 +97,24 @@ def test_golem_with_unequal_variances_reaches_a_stationary_point_of_its_score():
     assert min(score(W + nudge) for nudge in nudges) > score(W)
 
 
+def test_golem_ends_no_higher_than_a_descent_from_the_true_graph():
+    def score(**options):
+        report = tearless.learn(truth.X, method="golem", published=True, **options).report
+        return report.score + 5 * report.h
+
+    reached = 0
+    for seed in range(100, 110):
+        truth = tearless.simulate(15, random_state=seed)
+        reached += score() < score(initial_weights=truth.weights) + 1e-3
+    assert reached >= 8
+
+
+def test_golem_ignores_a_factor_common_to_all_columns():
+    X = tearless.simulate(15, random_state=3).X
+    first, second = (tearless.learn(c * X, method="golem", published=True) for c in (1, 2**10))
+    np.testing.assert_allclose(first.weights, second.weights, atol=0.01)
+
+
 def test_the_potential_is_the_least_squares_fit_to_reachability():
     from tearless.methods.nocurl import potential
 

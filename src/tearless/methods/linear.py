@@ -1,6 +1,6 @@
 """What the linear methods share: from a task to a `Problem`, and from its solution to a `Fit`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import cpu_count
 
@@ -11,7 +11,7 @@ from tearless.continuous.acyclicity import Acyclicity, square_matrix
 from tearless.continuous.lbfgs import lbfgs
 from tearless.continuous.losses import ExponentialFamily, LeastSquares, Loss
 from tearless.continuous.newton import newton
-from tearless.continuous.outer import Run
+from tearless.continuous.outer import Run, penalty_path
 from tearless.continuous.pqn import pqn
 from tearless.continuous.problem import Edges, Point, Problem
 from tearless.continuous.threads import Threads
@@ -21,6 +21,7 @@ from tearless.errors import InputError
 from tearless.methods.task import Fit, Task
 
 Solver = Callable[[Problem, Point, float, float], Point]
+Stage = tuple[Problem, float]  # and the α under which to minimise its F + αh
 
 OPTIONS = frozenset({"lambda1", "threshold", "solver", "initial_weights"})
 _SOLVERS: dict[str, Solver] = {"newton": newton, "lbfgs": lbfgs, "pqn": pqn}
@@ -72,6 +73,17 @@ def start(task: Task, problem: Problem) -> Point:
     if not np.isfinite(point.F + point.h):
         raise InputError("initial_weights is too large: h or the loss is infinite there.")
     return point
+
+
+def follow(task: Task, run: Run[Point], stages: Sequence[Stage]) -> Run[Point]:
+    """Continue the run through these stages, each from the solution of the one before."""
+
+    def solve(point: Point, alpha: float, stage: int) -> Point:
+        problem, _ = stages[stage]
+        return solver(task)(problem, problem.at(point.W, alpha), 0.0, alpha)
+
+    rest = penalty_path(solve, run.point, [alpha for _, alpha in stages], task.monitor)
+    return rest._replace(steps=run.steps + rest.steps)
 
 
 def fit(moments: Moments, run: Run[Point]) -> Fit:

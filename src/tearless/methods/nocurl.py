@@ -6,7 +6,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Ints
 from tearless.continuous.acyclicity import chosen
-from tearless.continuous.outer import penalty_path
+from tearless.continuous.outer import Run
 from tearless.methods import linear
 from tearless.methods.task import Fit, Method, Task
 
@@ -23,16 +23,12 @@ def potential(graph: Bools) -> Ints:
 
 
 def _fit(task: Task) -> Fit:
-    moments, inner, published = task.table.moments, linear.solver(task), task.options.published
+    moments, published = task.table.moments, task.options.published
     # The paper has no l1 penalty. By default one keeps wide tables sparse, and so quick.
     lambda1 = task.setting("lambda1", 0.0 if published else 0.1)
     problem = linear.problem(task, chosen(task.setting("h", "poly")), lambda1, centred=False)
-    run = penalty_path(
-        lambda point, alpha, _: inner(problem, point, 0.0, alpha),
-        linear.start(task, problem),
-        [10.0, 1000.0],
-        task.monitor,
-    )
+    stages = [(problem, 10.0), (problem, 1000.0)]
+    run = linear.follow(task, Run(linear.start(task, problem), [], converged=False), stages)
 
     d, edges = moments.d, problem.edges
     strong = np.abs(linear.fit(moments, run).weights) >= (0.3 if published else 0.1)
@@ -40,13 +36,8 @@ def _fit(task: Task) -> Fit:
     uphill = edges.allowed.copy()
     uphill[:, :d] &= p < p[:, None]
     ordered = replace(problem, edges=edges._replace(allowed=uphill | edges.required))
-    last = penalty_path(
-        lambda point, alpha, _: inner(ordered, point, 0.0, alpha),
-        ordered.start(),
-        [0.0],
-        task.monitor,
-    )
-    return linear.fit(moments, last._replace(steps=run.steps + last.steps))
+    run = linear.follow(task, run._replace(point=ordered.start()), [(ordered, 0.0)])
+    return linear.fit(moments, run)
 
 
 NOCURL = Method(_fit, linear.OPTIONS | {"h"})

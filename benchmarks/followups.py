@@ -25,7 +25,7 @@ def dagma(arguments):
 
 def golem(arguments):
     """With equal variances, against gCastle's GOLEM."""
-    for d, count in [(20, 3), (50, 2)]:
+    for d, count in [(20, 5), (50, 3)]:
         runs = _runs(partial(peers.gcastle, "GOLEM"), d, arguments.seeds or count)
         yield {"d": d} | peers.race(runs, "100x", method="golem")
 
@@ -41,27 +41,33 @@ def nocurl(arguments):
 
 def sobolev(arguments):
     """Against gCastle's Sobolev model at d = 20, on additive data. The paper has no intercept."""
-    for case, bias in [("the paper's model", False), ("gCastle's default: intercepts", True)]:
+    for case, bias in [("the paper's", False), ("with intercepts, gCastle's default", True)]:
         peer = partial(peers.gcastle, "NotearsNonlinear", model_type="sob", bias=bias)
         runs = _runs(peer, 20, arguments.seeds or 3, mechanism="additive")
-        yield {"peer": case} | peers.race(runs, "100x", method="notears-sobolev")
+        yield {"model": case} | peers.race(runs, "100x", method="notears-sobolev", intercept=bias)
 
 
 def lags(arguments):
-    """lags=2 at d = 100, against the fit of a table of that size which has no lags."""
+    """lags=2 at d = 100, against fits without lags: of the same series, and of independent rows."""
     runs = seeds(arguments.seeds or 5)
     series = [tearless.simulate(100, lags=2, random_state=seed) for seed in runs]
     tables = [tearless.simulate(100, random_state=seed) for seed in runs]
-    for case, options in [("default", {}), ("published", {"published": True, "threshold": 0.1})]:
+    published = {"published": True, "threshold": 0.1}
+    cases = {
+        "default": {},
+        "published": published,
+        "published, lambda1=0.02": published | {"lambda1": 0.02},
+    }
+    for case, options in cases.items():
         fit = partial(tearless.learn, n_jobs=1, **options)
         fit(series[0].X[:, :20], lags=2)
         graphs, times = zip(*(timed(fit, each.X, lags=2) for each in series), strict=True)
-        plain = median(timed(fit, each.X)[1] for each in tables)
+        same, other = (median(timed(fit, each.X)[1] for each in kind) for kind in (series, tables))
         yield {
             "case": case,
             "seconds": median(times),
-            "without lags": plain,
-            "cost (target 3x at most)": median(times) / plain,
+            "cost, against the series (target 3x at most)": median(times) / same,
+            "against independent rows": median(times) / other,
             "F1 (target 0.95)": mean(each.f1 for each in map(tearless.compare, graphs, series)),
         }
 

@@ -27,15 +27,21 @@ def test_as_published_it_finds_a_dependence_with_zero_correlation():
     assert arrows(graph) == {(0, 1, "method")}
 
 
-def test_as_published_it_minimises_the_papers_score():
-    y = 2 * np.sin(1.5 * np.pi * x) + e1
+@pytest.mark.parametrize("intercept", [None, True])
+def test_as_published_it_minimises_the_papers_score(intercept):
+    X = np.column_stack([x + 1, 2 * np.sin(1.5 * np.pi * x) + e1 + 3])
     one_way = tearless.Knowledge(forbidden=[("x1", "x0")])
     options = {"published": True, "knowledge": one_way, "lambda1": 0, "lambda2": 0.5}
-    graph = tearless.learn(np.column_stack([x, y]), method="notears-sobolev", **options)
+    graph = tearless.learn(X, method="notears-sobolev", intercept=intercept, **options)
     mu = 2 / (np.arange(1, 20, 2) * np.pi)
-    basis = mu * np.sin(x[:, None] / mu)
-    c = np.linalg.lstsq(basis, y)[0] / 1.5
+    basis = np.column_stack([mu * np.sin(X[:, :1] / mu), np.full(len(X), bool(intercept))])
+    c = np.linalg.lstsq(basis, X[:, 1])[0][:-1] / 1.5
     assert graph.weights[0, 1] == pytest.approx(np.linalg.norm(c))
+
+
+def test_the_default_keeps_its_intercepts():
+    with pytest.raises(tearless.InputError, match="published"):
+        tearless.learn(np.column_stack([x, e1]), method="notears-sobolev", intercept=False)
 
 
 def test_a_straight_gaussian_line_stays_undecided():

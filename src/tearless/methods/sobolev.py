@@ -20,12 +20,14 @@ def _fit(task: Task) -> Fit:
     published, h = task.options.published, chosen(task.setting("h", "exp"))
     if published and any(column.kind == "category" for column in task.table.columns):
         raise InputError("method='notears-sobolev' as published cannot serve categories.")
+    intercept = task.setting("intercept", not published)
+    if not published and not intercept:
+        raise InputError("intercept=False needs published=True: by default no shift matters.")
     size = task.setting("basis_size", 10 if published else 5)
     moments = expanded(task.table, sines if published else splines, size)
     task = replace(task, table=replace(task.table, moments=moments))
-    problem = linear.problem(
-        task, h, task.setting("lambda1", 0.01 if published else 0.05), centred=False
-    )
+    lambda1 = task.setting("lambda1", 0.01 if published else 0.05)
+    problem = linear.problem(task, h, lambda1, centred=intercept)
 
     assert isinstance(problem.loss, LeastSquares)
     shrink = task.setting("lambda2", 0.01 if published else 0.0)
@@ -41,7 +43,8 @@ def _fit(task: Task) -> Fit:
 
 NOTEARS_SOBOLEV = Method(
     _fit,
-    frozenset({"lambda1", "lambda2", "threshold", "solver", "h", "basis_size", *Schedule._fields}),
+    linear.OPTIONS - {"initial_weights"}
+    | {"lambda2", "h", "basis_size", "intercept", *Schedule._fields},
     linear=False,
     needs_rows=True,
 )

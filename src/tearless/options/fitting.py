@@ -90,6 +90,9 @@ class Options(ReadOptions):
     basis_size: int | None = option(
         None, "Nonlinear models", "Basis functions per column in notears-sobolev.", _COUNT
     )
+    intercept: bool | None = option(
+        None, "Nonlinear models", "Give notears-sobolev the intercepts that its paper lacks.", flag
+    )
     hidden_units: int | None = option(None, "Nonlinear models", "Width of the networks.", _COUNT)
     device: str | None = option(
         None, "Nonlinear models", "PyTorch device. By default a GPU where there is one."

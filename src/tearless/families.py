@@ -13,9 +13,7 @@ def response(eta: Floats, loss: str) -> tuple[Floats, Floats, Floats]:
         rate = np.exp(np.minimum(eta, _MAX_LOG_RATE))
         return rate, rate, rate
     odds = np.exp(-np.abs(eta))
-    rarer = odds / (1 + odds)
-    return (
-        np.maximum(eta, 0) + np.log1p(odds),
-        np.where(eta > 0, 1 - rarer, rarer),
-        rarer / (1 + odds),
-    )
+    likelier = 1 / (1 + odds)
+    rarer = odds * likelier
+    A = np.maximum(eta, 0) - np.log(likelier)
+    return A, np.where(eta > 0, likelier, rarer), rarer * likelier

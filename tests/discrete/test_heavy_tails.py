@@ -38,3 +38,24 @@ def test_kurtosis_is_scipys(common):
 def test_equal_noise_does_not_direct_an_edge_at_a_binary_column():
     x, e = np.random.default_rng(0).normal(size=(2, 1000))
     assert tearless.learn(np.column_stack([x, x + e > 0]), noise="equal").undecided[0, 1]
+
+
+COARSE = {
+    "coins": lambda rng, shape: rng.integers(2, size=shape),
+    "rare events": lambda rng, shape: rng.random(shape) < 0.15,
+    "counts": lambda rng, shape: rng.poisson(1, shape),
+    "thirds of counts": lambda rng, shape: rng.poisson(1, shape) / 3,
+}
+
+
+@pytest.mark.parametrize("noise", COARSE)
+@pytest.mark.parametrize(("n", "d"), [(5, 8), (8, 8), (8, 30), (14, 30)])
+def test_coarse_noise_on_few_rows_gives_under_one_false_edge(noise, n, d):
+    tables = (1.0 * COARSE[noise](np.random.default_rng(seed), (n, d)) for seed in range(100, 106))
+    assert np.mean([len(tearless.learn(X).links) for X in tables]) < 1
+
+
+def test_a_sum_of_counts_is_still_found_on_twenty_rows():
+    X = np.random.default_rng(0).poisson(4, (20, 6))
+    X[:, 2] = X[:, 0] + X[:, 1]
+    assert {(edge.source, edge.target) for edge in tearless.learn(X).links} == {(0, 2), (1, 2)}

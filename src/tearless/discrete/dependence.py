@@ -13,6 +13,15 @@ import numpy as np
 
 from tearless.arrays import Floats, Ints
 
+# Bounds on the Jarque-Bera statistic.
+NO_SIGN_OF_SHAPE, PERHAPS_SHAPED, SURELY_SHAPED, FAR_SHAPED = 5.0, 8.0, 20.0, 30.0
+
+# Bounds on misfits. A difference between two is twice a log likelihood ratio.
+INDEPENDENT = 40.0  # A winner must stay under this,
+DEPENDENT = 28.0  # a loser must exceed this,
+MARGIN = 14.0  # and they must be this far apart.
+USUAL = 12.0  # What a winner's misfit exceeds this by is added to the margin.
+
 # A shape that nearly repeats the earlier ones differs from them in a few extreme rows, which
 # would spoil the normal limit. This much ridge damps it.
 _DAMPING = np.diag([0.0, 0.01, 0.01, 0.01])
@@ -128,8 +137,7 @@ def _ranks(v: Floats) -> Ints:
 @lru_cache(maxsize=4)
 def _curves(n: int) -> Floats:
     """By doubled rank: a free slot, the normal score, and two bounded Hermite curves of it."""
-    quantile = NormalDist().inv_cdf
-    lower = np.array([quantile(k / (2 * n)) for k in range(1, n)])
+    lower = np.fromiter(map(NormalDist().inv_cdf, (np.arange(1, n) / (2 * n)).tolist()), float)
     z = np.concatenate([lower, [0.0], -lower[::-1]])
     w = standard(np.tanh(z / 2))
     return np.column_stack([z, z, (w * w - 1) / 2**0.5, (w * w - 3) * w / 6**0.5])

@@ -4,6 +4,9 @@ A *family* is a node with a set of parents. It is described once: its score, the
 would rather drop, and its *wishes*, the nodes that would improve it. None of that depends on the
 order, so stepwise regression is a walk through the memo, and when two neighbours in the order
 change places nothing happens unless one is a parent or a wish of the other.
+
+From the top: one regression (`Factor`), one family (`Memo`), one node's parents, and the order
+(`Walk`). `records.py` says what each array holds.
 """
 
 from collections.abc import Callable
@@ -21,12 +24,27 @@ from tearless.jit import bare_kernel, bare_subroutine, inlined
 # bits and NODE - i in the low ones, so the greatest is the best, and ties go to the first node.
 KEY, SCORE, LOG_DET, SIZE, WISHES, DROP, HEADER = range(7)
 NODE = (1 << 24) - 1
-USED, HELD, WORK, RANDOM, HEAD, WAITING, KICKS, FITTED, GAINS, HURRY, COUNTERS = range(11)
-PARENT, WISHED = 1, 2
+PARENT, WISHED = 1, 2  # in `Walk.links`
+
+# The places in `Memo.counts`.
+USED = 0  # words of the memo
+HELD = 1  # parents in the factor
+WORK = 2  # multiplications so far, roughly
+RANDOM = 3  # the generator's state
+FITTED = 4  # nodes at the front of the order whose parents are up to date
+HEAD, WAITING = 5, 6  # where the queue starts, and its length
+KICKS, TARGETS = 7, 8  # kicks yet to make, and how many nodes they choose from
+GAINS = 9  # how often a better DAG was kept
+HURRY = 10  # whether time is up, so that all that matters is to end at a DAG
+COUNTERS = 11
 
 # In units of the cheapest edge:
 TIE = 1e-3  # scores this close are equal, so that rounding error decides nothing
 HOPELESS = 10.0  # a move is not priced beyond the place where it has lost this much
+
+# A node with far more than the common noise would wish for every chance correlation, one by one.
+# So a wish must pay even if the node had only this many times that noise.
+MOST_NOISE = 6.0
 
 # Given a literal, Numba would compile the callee again for that one value.
 _plain = cast(Callable[[int], int], np.int64)
@@ -66,109 +84,191 @@ def _extend(C: Floats, Z: Floats, Q: Floats, M: Floats, variances: Floats, a: in
 
 
 @bare_subroutine
+def _release(Z: Floats, Q: Floats, M: Floats, variances: Floats, a: int, K: int) -> None:
+    """Take out the a-th of K regressors. Givens rotations pass it down to the last row."""
+    for b in range(a, K - 1):
+        upper, lower = M[b], M[b + 1]
+        scale = 1 / sqrt(upper[a] * upper[a] + lower[a] * lower[a])
+        cos, sin = lower[a] * scale, upper[a] * scale
+        upper[b + 1], variances[b] = 0.0, variances[b + 1]
+        for e in range(b + 2):
+            x, y = upper[e], lower[e]
+            upper[e - (e > a)], lower[e] = cos * x - sin * y, sin * x + cos * y
+        upper, lower, before, after = Z[b], Z[b + 1], Q[b], Q[b + 1]
+        for i in range(len(upper)):
+            z, lower[i] = cos * upper[i] - sin * lower[i], sin * upper[i] + cos * lower[i]
+            upper[i], after[i] = z, before[i] - z * z
+
+
+@bare_subroutine
+def _reuse(starts: Ints, factor: Factor, counts: Ints, chosen: Ints, k: int) -> int:
+    """Make `held` the k `chosen` parents. Returns the columns of those already in the factor.
+
+    Rotating a column out pays if enough wanted ones follow it. Otherwise those are entered anew.
+    """
+    held, wanted, Z, Q, M, variances, _, _ = factor
+    for t in range(k):
+        wanted[chosen[t]] = True
+    columns, unwanted, end, K = 0, 0, 0, _plain(0)
+    for t in range(counts[HELD]):
+        width = starts[held[t] + 1] - starts[held[t]]
+        columns += width
+        if not wanted[held[t]]:
+            unwanted += width
+        elif 4 * unwanted <= columns:
+            end, K = t + 1, columns
+    a, count = _plain(0), 0
+    for t in range(end):
+        i = held[count] = held[t]
+        width = starts[i + 1] - starts[i]
+        if wanted[i]:
+            a, count, wanted[i] = a + width, count + 1, False
+            continue
+        for _ in range(width):
+            _release(Z, Q, M, variances, a, K)
+            counts[WORK] += 6 * (K - a) * (Z.shape[1] + 30)
+            K -= 1
+    counts[HELD] = count
+    for t in range(k):
+        if wanted[chosen[t]]:
+            held[count], wanted[chosen[t]], count = chosen[t], False, count + 1
+    return K
+
+
+@bare_subroutine
 def _growth(
-    C: Floats, A: Floats, G: Floats, K: int, w: int, low: int, high: int, sign: float
+    C: Floats, A: Floats, gram: Floats, K: int, w: int, low: int, high: int, sign: float
 ) -> float:
     """By what share a group's determinant grows when w regressors follow the first K.
 
     The matrix is its covariance C - ZᵀZ (A = Z, sign -1) or its precision MᵀM (A = M, sign 1).
     """
-    log_ratio = 0.0
-    for after in range(2):
-        for s in range(low, high):
-            least = 100 * RESOLUTION * C[s, s] if sign < 0 else 1e-300
-            for t in range(low, s + 1):
-                x = C[s, t] if sign < 0 else 0.0
-                for a in range(0 if sign < 0 else s, K + after * w):
-                    x += sign * A[a, s] * A[a, t]
-                for u in range(t - low):
-                    x -= G[s - low, u] * G[t - low, u]
-                if t < s:
-                    G[s - low, t - low] = x * G[t - low, t - low]
-                else:
-                    G[s - low, s - low] = 1 / sqrt(x) if x > least else 0.0
-                    log_ratio += (2 * after - 1) * log(max(x, least))
+    G, L, width, log_ratio = gram[0], gram[1], high - low, 0.0
+    for s in range(width):
+        for t in range(s + 1):
+            G[s, t] = C[low + s, low + t] if sign < 0 else 0.0
+    for a in range(0 if sign < 0 else low, K + w + 1):
+        if a in (K, K + w):  # L is G's Cholesky factor, with its diagonal inverted.
+            for s in range(width):
+                least = 100 * RESOLUTION * C[low + s, low + s] if sign < 0 else 1e-300
+                for t in range(s + 1):
+                    x, left, right = G[s, t], L[s], L[t]
+                    for u in range(t):
+                        x -= left[u] * right[u]
+                    L[s, t] = x * L[t, t] if t < s else 1 / sqrt(x) if x > least else 0.0
+                log_ratio += log(max(x, least)) * (1 if a > K else -1)
+        if a < K + w:
+            row = A[a, low:high]
+            for s in range(width if sign < 0 else min(width, a + 1 - low)):  # M is triangular.
+                x, left = sign * row[s], G[s]
+                for t in range(s + 1):
+                    left[t] += x * row[t]
     return expm1(log_ratio)
+
+
+@inlined
+def _spare_parent(problem: Problem, factor: Factor, j: int, k: int, K: int, rate: float) -> int:
+    """Which of its k parents j gains most by dropping, or -1."""
+    starts, H, n, M = problem.starts, problem.crowding, problem.n, factor.M
+    w, cost = problem.outputs[j], problem.costs[problem.cost_row[j]]
+    a, spare, best = _plain(0), -1, 0.0
+    for t in range(k):
+        i = factor.held[t]
+        width = starts[i + 1] - starts[i]
+        if width == w == 1:  # `rise` is the share by which the residual variance would grow.
+            inflation = 0.0
+            for b in range(a, K):
+                inflation += M[b, a] * M[b, a]
+            rise = M[K, a] * M[K, a] / inflation
+        else:
+            rise = _growth(problem.C, M, factor.gram, K, w, a, a + width, 1.0)
+        a += width
+        saved = cost[i] + H[K + w] - H[K] - H[K + w - width] + H[K - width]
+        if rise * rate < saved if rate else n * rise < saved * (1 + rise):  # spares most logs
+            gain = saved - (rise * rate if rate else n * log(1 + rise))
+            if gain > best + TIE * problem.least_cost * (spare >= 0) and not problem.required[j, i]:
+                spare, best = i, gain
+    return spare
+
+
+@inlined
+def _wish(
+    problem: Problem, factor: Factor, counts: Ints, j: int, k: int, K: int, rate: float, out: Ints
+) -> int:
+    """Write j's wishes to `out`, and return their number."""
+    C, starts, H, n, allowed = (
+        problem.C,
+        problem.starts,
+        problem.crowding,
+        problem.n,
+        problem.allowed,
+    )
+    w, cost, Q, r2 = problem.outputs[j], problem.costs[problem.cost_row[j]], factor.Q, factor.r2
+    m, count = len(starts) - 1, 0
+    for c in range(len(C)):
+        r2[c] = 1 - Q[K + w, c] / Q[K, c] if Q[K, c] > 100 * RESOLUTION * Q[0, c] else 0.0
+    for t in range(k):
+        r2[starts[factor.held[t]]] = -1.0
+    need = problem.least_cost + H[K + w + 1] - H[K + 1] - H[K + w] + H[K]
+    least = need / rate if rate else -expm1(-need / n)  # the r² that pays for the cheapest edge
+    if len(C) == m and len(problem.costs) == 1:  # All edges cost the same.
+        for i in range(m):
+            out[count] = int((r2[i] - least) * 2.0**30) << 24 | NODE - i
+            count += (r2[i] > least) & allowed[j, i]
+        return count
+    for i in range(m):
+        share, width = r2[starts[i]], starts[i + 1] - starts[i]
+        if share < 0 or not allowed[j, i]:
+            continue
+        if width > 1:
+            share = -_growth(C, factor.Z, factor.gram, K, w, starts[i], starts[i + 1], -1.0)
+            counts[WORK] += width * width * (K + w + 60)
+        if share > least:
+            need = cost[i] + H[K + w + width] - H[K + width] - H[K + w] + H[K]
+            share -= need / rate if rate else -expm1(-need / n)
+            out[count] = int(share * 2.0**30) << 24 | NODE - i
+            count += share > 0
+    return count
 
 
 @bare_subroutine
 def _describe(problem: Problem, memo: Memo, factor: Factor, j: int, k: int, key: int) -> int:
     """Add the family of j with the first k `chosen` parents to the memo."""
-    C, starts, outputs, allowed, required, costs, cost_row, least_cost, H, precision, n = problem
+    C, starts, H, n = problem.C, problem.starts, problem.crowding, problem.n
     words, reals, table, _, counts, chosen = memo
-    held, Z, Q, M, scratch, G = factor
-    m, p, w, f = len(starts) - 1, len(C), outputs[j], counts[USED]
-    if f + HEADER + m > len(words):
+    held, _, Z, Q, M, variances, _, _ = factor
+    w, f = problem.outputs[j], counts[USED]
+    if f + HEADER + len(starts) > len(words):
         return 0
-    cost, r2 = costs[cost_row[j]], scratch[1]
 
     # Regress on the parents' K columns, and then on the child's own w.
-    K, log_det, charge, shared = _plain(0), 0.0, 0.0, counts[HELD]
-    for t in range(k + 1):
-        i = chosen[t] if t < k else j
+    K, log_det = _reuse(starts, factor, counts, chosen, k), 0.0
+    for t in range(counts[HELD], k + 1):
+        i, counts[HELD] = held[t] if t < k else j, t
         width = starts[i + 1] - starts[i] if t < k else w
-        if t >= shared or held[t] != i or t == k:
-            shared = counts[HELD] = t
-            if K + width > len(Z):
-                return 0
-            log_det = 0.0
-            for c in range(width):
-                v = _extend(C, Z, Q, M, scratch[0], K + c, starts[i] + c)
-                log_det += log(v) if t == k else 0.0
-            counts[WORK] += (K + 4) * width * (p + 30)
-        if t < k:
-            held[t] = words[f + HEADER + t] = i
-            K, charge = K + width, charge + cost[i]
-    rate = n * precision[j] * exp(log_det)
-    reals[f + LOG_DET] = log_det
-    reals[f + SCORE] = charge + H[K + w] - H[K] - H[w] + (rate if rate else n * log_det)
+        if K + width > len(Z):
+            return 0
+        for c in range(width):
+            v = _extend(C, Z, Q, M, variances, K + c, starts[i] + c)
+            log_det += log(v) if t == k else 0.0
+        counts[WORK] += (K + 4) * width * (len(C) + 30)
+        K += width if t < k else 0
 
-    a, drop, best = _plain(0), -1, 0.0
-    for t in range(k):
-        i = chosen[t]
-        width = starts[i + 1] - starts[i]
-        if width == w == 1:
-            inner = 0.0
-            for b in range(a, K):
-                inner += M[b, a] * M[b, a]
-            rise = M[K, a] * M[K, a] / inner
-        else:
-            rise = _growth(C, M, G, K, w, a, a + width, 1.0)
-        a += width
-        saved = cost[i] + H[K + w] - H[K] - H[K + w - width] + H[K - width]
-        if rise * rate < saved if rate else n * rise < saved * (1 + rise):
-            gain = saved - (rise * rate if rate else n * log(1 + rise))
-            if gain > best + TIE * least_cost * (drop >= 0) and not required[j, i]:
-                drop, best = i, gain
-
-    for c in range(p):
-        r2[c] = 1 - Q[K + w, c] / Q[K, c] if Q[K, c] > 100 * RESOLUTION * Q[0, c] else 0.0
-    for t in range(k):
-        r2[starts[chosen[t]]] = -1.0
-    end = f + HEADER + k
-    need = least_cost + H[K + w + 1] - H[K + 1] - H[K + w] + H[K]
-    least = need / rate if rate else -expm1(-need / n)  # the r² that pays for the cheapest edge
-    if p == m and len(costs) == 1:
-        for i in range(m):
-            words[end] = int((r2[i] - least) * 2.0**30) << 24 | NODE - i
-            end += (r2[i] > least) & allowed[j, i]
-    else:
-        for i in range(m):
-            share, width = r2[starts[i]], starts[i + 1] - starts[i]
-            if share < 0 or not allowed[j, i]:
-                continue
-            if width > 1:
-                share = -_growth(C, Z, G, K, w, starts[i], starts[i + 1], -1.0)
-                counts[WORK] += 2 * width * width * (K + w + 30)
-            if share > least:
-                need = cost[i] + H[K + w + width] - H[K + width] - H[K + w] + H[K]
-                share -= need / rate if rate else -expm1(-need / n)
-                words[end] = int(share * 2.0**30) << 24 | NODE - i
-                end += share > 0
-    words[f + KEY], words[f + SIZE], words[f + DROP] = key, k, drop
-    words[f + WISHES] = end - f - HEADER - k
-    counts[USED], table[key & len(table) - 1] = end, f
-    counts[WORK] += 8 * p
+    # Where the noise is known, explaining a share of the residual gains `rate` times that share.
+    rate = n * problem.precision[j] * exp(log_det)
+    score = (rate if rate else n * log_det) + H[K + w] - H[K] - H[w]
+    for t in range(k):  # Sorted, so that it does not matter how the family was reached.
+        at = f + HEADER + t
+        while at > f + HEADER and words[at - 1] > chosen[t]:
+            words[at], at = words[at - 1], at - 1
+        words[at] = chosen[t]
+        score += problem.costs[problem.cost_row[j], chosen[t]]
+    words[f + KEY], reals[f + SCORE], reals[f + LOG_DET], words[f + SIZE] = key, score, log_det, k
+    words[f + DROP] = _spare_parent(problem, factor, j, k, K, rate)
+    rate, wishes = min(rate, MOST_NOISE * n), f + HEADER + k
+    words[f + WISHES] = _wish(problem, factor, counts, j, k, K, rate, words[wishes:])
+    counts[USED], table[key & len(table) - 1] = wishes + words[f + WISHES], f
+    counts[WORK] += 8 * len(C)
     return int(f)
 
 
@@ -185,7 +285,7 @@ def _step(memo: Memo, place: Ints, j: int, f: int) -> tuple[int, int, bool]:
         chosen[k] = words[t]
         k += place[words[t]] < here
         key ^= 0 if place[words[t]] < here else keys[words[t]]
-    if k < wishes - first or words[f + WISHES] < 0:
+    if k < wishes - first or words[f + WISHES] < 0:  # or it is only proposed, and has no score
         return k, key, True
     for t in range(wishes, wishes if counts[HURRY] else wishes + words[f + WISHES]):
         best = max(best, words[t] if place[NODE - (words[t] & NODE)] < here else -1)
@@ -298,9 +398,9 @@ def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> N
 
 @bare_subroutine
 def _kick(required: Bools, words: Ints, counts: Ints, walk: Walk) -> None:
-    """Put a random node v ahead of a parent u, alone or with its ancestors in between."""
+    """Put a random target v ahead of a parent u, alone or with its ancestors in between."""
     order, place, family, later = walk.order, walk.place, walk.family, walk.trial
-    v = _random(counts, len(order))
+    v = walk.targets[_random(counts, counts[TARGETS])]
     size, alone = words[family[v] + SIZE], _random(counts, _plain(3)) == 0
     u = words[family[v] + HEADER + _random(counts, size)] if size else v
     low, high = place[u] // 2, place[v] // 2
@@ -329,15 +429,30 @@ def _kick(required: Bools, words: Ints, counts: Ints, walk: Walk) -> None:
     counts[FITTED] = min(counts[FITTED], low)
 
 
+@inlined
+def _keep_or_undo(memo: Memo, walk: Walk, tie: float) -> None:
+    """Go back to the DAG before the last kick, if that was better."""
+    order, family, kept, change = walk.order, walk.family, walk.kept_family, 0.0
+    for j in range(len(order)):
+        change += memo.reals[family[j] + SCORE] - memo.reals[kept[j] + SCORE]
+    memo.counts[GAINS] += change < -tie
+    for j in range(len(order)):
+        if change < tie:
+            kept[j], walk.kept_order[j] = family[j], order[j]
+        order[j] = walk.kept_order[j]
+        walk.place[order[j]] = 2 * j
+        if family[j] != kept[j]:
+            _assign(memo.words, memo.counts, walk, j, kept[j], change < tie)
+
+
 @bare_kernel
 def advance(problem: Problem, memo: Memo, factor: Factor, walk: Walk, work: int) -> bool:
     """Select parents, move the queued nodes, keep or undo the result, and kick. Whether it is over.
 
     It stops early after so much `work`, or if the memo is half full, and can be called again.
     """
-    words, reals, counts = memo.words, memo.reals, memo.counts
-    order, place, family, kept = walk.order, walk.place, walk.family, walk.kept_family
-    d, tie = len(order), TIE * problem.least_cost
+    words, counts, d = memo.words, memo.counts, len(walk.order)
+    order, place, family = walk.order, walk.place, walk.family
     work += counts[WORK]
     while counts[WORK] < work and 2 * counts[USED] < len(words):
         if counts[FITTED] < d:
@@ -353,17 +468,7 @@ def advance(problem: Problem, memo: Memo, factor: Factor, walk: Walk, work: int)
             if not counts[HURRY]:
                 _move(problem, memo, factor, walk, v)
         else:
-            change = 0.0
-            for j in range(d):
-                change += reals[family[j] + SCORE] - reals[kept[j] + SCORE]
-            counts[GAINS] += change < -tie
-            for j in range(d):
-                if change < tie:
-                    kept[j], walk.kept_order[j] = family[j], order[j]
-                order[j] = walk.kept_order[j]
-                place[order[j]] = 2 * j
-                if family[j] != kept[j]:
-                    _assign(words, counts, walk, j, kept[j], change < tie)
+            _keep_or_undo(memo, walk, TIE * problem.least_cost)
             if counts[KICKS] == 0 or counts[HURRY]:
                 return True
             counts[KICKS] -= 1

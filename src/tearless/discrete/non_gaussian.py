@@ -6,15 +6,20 @@ look better backwards too. So an arrow is drawn only where its own residual pass
 and no account of the opposite direction, straight or curved, comes close.
 """
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats
-from tearless.data.basis import splines
+from tearless.arrays import Floats
 from tearless.data.table import Table
 from tearless.discrete.dependence import (
+    DEPENDENT,
+    FAR_SHAPED,
+    INDEPENDENT,
+    MARGIN,
+    PERHAPS_SHAPED,
+    SURELY_SHAPED,
+    USUAL,
     backward_misfit,
     jarque_bera,
     misfit,
@@ -22,30 +27,14 @@ from tearless.discrete.dependence import (
     shapes,
     standard,
 )
+from tearless.discrete.rows import MIN_ROWS, is_smooth, sample
 from tearless.graph.equivalence import Pair, Pattern
 from tearless.monitor import Monitor
 
-_MIN_ROWS = 100
-_MAX_ROWS = 50_000
-# A value that fills more of a column marks it as censored or discrete, whatever its type says.
-# So a count is still known for one once a change of units has made fractions of it.
-_MAX_TIES = 0.02
-_SPLINES = 8  # per parent, in a curve
-
-# Bounds on the Jarque-Bera statistic.
-_NO_SIGN_OF_SHAPE = 5.0
-_PERHAPS_SHAPED = 8.0
-_SURELY_SHAPED = 20.0
-
-# Bounds on misfits. A difference between two is twice a log likelihood ratio.
-_USUAL = 12.0  # What a true model's misfit exceeds this by is added to the margins.
-_INDEPENDENT = 40.0
-_DEPENDENT = 28.0
-_MARGIN = 14.0  # over the straight line the other way
-# Over a curve the other way. A curved effect mimics a linear one far more easily where only one
-# of cause and noise is non-Gaussian.
-_CURVE_MARGIN_BOTH, _CURVE_MARGIN_ONE = 3.0, 12.0
-# With both non-Gaussian, some lines have an exact curved twin the other way (Zhang and Hyvärinen,
+# The lead over a curve the other way. A curved effect mimics a linear one far less easily where
+# cause, noise and effect are all surely non-Gaussian.
+_CURVE_MARGIN, _CURVE_MARGIN_SURE = 12.0, 3.0
+# Far from Gaussian, some lines have an exact curved twin the other way (Zhang and Hyvärinen,
 # 2009): the difference of two exponentials does. Past this lead the simpler account stands.
 _OVERWHELMING = 80.0
 
@@ -66,60 +55,13 @@ def orient_by_noise(table: Table, pattern: Pattern, monitor: Monitor) -> list[Pa
             return arrows
 
 
-def borne_out(table: Table, parents: Bools, edges: list[Pair]) -> list[Pair]:
-    """Those of the DAG's `edges` that the noise lets a curve direct.
-
-    Curves are compared under a Gaussian likelihood. But with a discrete end, or other noise, even a
-    straight effect bends when seen backwards, and that likelihood then prefers the wrong way.
-    So unless cause and noise pass for Gaussian, the opposite direction must clearly fit worse.
-    """
-    if table.moments.n < len(table.rows):  # a resample, whose copies of a row would look like ties
-        _, first = np.unique(np.nan_to_num(table.rows), axis=0, return_index=True)
-        table = replace(table, rows=table.rows[np.sort(first)])
-    return [(i, j) for i, j in edges if _bears_out(table, parents, i, j)]
-
-
-def _bears_out(table: Table, parents: Bools, i: int, j: int) -> bool:
-    if not (_smooth(table, i) and _smooth(table, j)):
-        return False
-    rows, owner = _sample(table), table.moments.owner
-    inputs = parents[owner][:, [i, j]]
-    rows = rows[~np.isnan(rows[:, inputs.any(axis=1) | (owner == j)]).any(axis=1)]
-    if len(rows) <= _SPLINES * inputs.sum() + 2:
-        return False
-
-    def curves(columns: Bools) -> Floats:
-        bases = [splines(v, _SPLINES).T for v in standard(rows.T[columns])]
-        return standard(np.vstack([np.empty((0, len(rows))), *bases]))
-
-    ends, given = standard(rows.T[table.moments.starts[[i, j]]]), curves(inputs[:, 0])
-    cause, effect = standard(residual(ends, given))
-    noise = standard(residual(ends[1], curves(inputs[:, 1])))
-    if jarque_bera(np.array([cause, noise])).max() < _NO_SIGN_OF_SHAPE:
-        return True
-    line = misfit(shapes(effect, given), residual(cause, effect[None]))
-    backward = min(line, backward_misfit(cause, effect, given))
-    return backward > max(_DEPENDENT, misfit(shapes(cause, given), noise) + _MARGIN)
-
-
-def _sample(table: Table) -> Floats:
-    return table.rows[:: 1 + (len(table.rows) - 1) // _MAX_ROWS]
-
-
-def _smooth(table: Table, j: int) -> bool:
-    x = _sample(table)[:, table.moments.starts[j]]
-    x = np.sort(x[~np.isnan(x)])
-    run = max(1, int(_MAX_TIES * len(x)))
-    return table.columns[j].kind == "continuous" and bool((x[run:] > x[:-run]).all())
-
-
 class _Evidence:
     """The trials of a pattern's edges, each given the parents that its ends have so far."""
 
     def __init__(self, table: Table, pattern: Pattern) -> None:
-        self.table, self.pattern, self.rows = table, pattern, _sample(table)
+        self.table, self.pattern, self.rows = table, pattern, sample(table)
         self.continuous = {
-            j for j, ends in pattern.neighbours.items() if ends and _smooth(table, j)
+            j for j, ends in pattern.neighbours.items() if ends and is_smooth(table, j)
         }
         self.trials: dict[tuple[int, ...], _Trial] = {}
 
@@ -160,11 +102,11 @@ class _Trial:
         self.rows, self.columns = rows, columns
         self.lead = self.misfit = 0.0
         parts, given = self._parts()
-        if not len(parts) or jarque_bera(parts).max() < _PERHAPS_SHAPED:
+        if not len(parts) or jarque_bera(parts).max() < PERHAPS_SHAPED:
             return
         forward, backward = (misfit(shapes(parts[k], given), parts[k + 2]) for k in (0, 1))
         self.misfit, loser = sorted([forward, backward])
-        if self.misfit < _INDEPENDENT and loser > _DEPENDENT and self._beats(loser, _MARGIN):
+        if self.misfit < INDEPENDENT and loser > DEPENDENT and self._beats(loser, MARGIN):
             self.lead = backward - forward
 
     @cached_property
@@ -172,17 +114,18 @@ class _Trial:
         """Whether the leading direction still wins when the opposite one may bend."""
         parts, given = self._parts()
         cause, effect, noise = parts[[0, 1, 2] if self.lead > 0 else [1, 0, 3]]
-        # A sum of non-Gaussians is never Gaussian (Cramér): such an effect is more likely a cause.
-        shaped = jarque_bera(np.array([cause, noise, effect]))
-        both = shaped[:2].min() > _SURELY_SHAPED and shaped[2] > _PERHAPS_SHAPED
-        lead = abs(self.lead)
-        if both and lead > _OVERWHELMING and self.misfit < max(2 * _USUAL, lead / 10):
+        # A sum of non-Gaussians is never Gaussian (Cramér), so all three should show a shape.
+        shaped, lead = jarque_bera(np.array([cause, noise, effect])).min(), abs(self.lead)
+        if shaped > FAR_SHAPED and lead > _OVERWHELMING and self.misfit < max(2 * USUAL, lead / 10):
             return True
-        margin = _CURVE_MARGIN_BOTH if both else _CURVE_MARGIN_ONE
-        return self._beats(backward_misfit(cause, effect, given), margin)
+        rival = backward_misfit(cause, effect, given)
+        if shaped > SURELY_SHAPED:
+            return self._beats(rival, _CURVE_MARGIN_SURE)
+        # What may be Gaussian may be the true cause or noise of a curve, which must then fail.
+        return self._beats(rival, _CURVE_MARGIN) and (shaped > PERHAPS_SHAPED or rival > DEPENDENT)
 
     def _beats(self, rival: float, margin: float) -> bool:
-        return rival - self.misfit > margin + max(0.0, self.misfit - _USUAL)
+        return rival - self.misfit > margin + max(0.0, self.misfit - USUAL)
 
     def _parts(self) -> tuple[Floats, Floats]:
         """Standard rows: x, y, what x leaves of y, what y leaves of x; and the other columns.
@@ -192,7 +135,7 @@ class _Trial:
         V = self.rows.T[self.columns]
         if np.isnan(V.sum()):
             V = V[:, ~np.isnan(V).any(axis=0)]
-        if not len(V) or V.shape[1] < _MIN_ROWS + len(V):
+        if not len(V) or V.shape[1] < MIN_ROWS + len(V):
             return V[:0], V[:0]
         V = standard(V)
         pair = residual(V[:2], V[2:])

@@ -9,14 +9,14 @@ from tearless.arrays import Bools, Floats, Ints
 
 
 class Problem(NamedTuple):
-    """A `Score`."""
+    """A `Score`, at one guess of the common noise."""
 
     C: Floats
     starts: Ints
     outputs: Ints
     allowed: Bools
     required: Bools
-    costs: Floats
+    costs: Floats  # [cost_row[j], i]: of i -> j
     cost_row: Ints
     least_cost: float
     crowding: Floats
@@ -39,11 +39,13 @@ class Factor(NamedTuple):
     """The last regression. The next one starts from the parents that it has in common."""
 
     held: Ints  # its parents
+    wanted: Bools  # marks the next one's parents, for a moment
     Z: Floats  # [a, c]: the covariance of column c with the a-th regressor, made orthonormal
     Q: Floats  # [a, c]: the variance of column c, given a regressors
     M: Floats  # the inverse of the regressors' Cholesky factor
-    scratch: Floats  # the regressors' variances, and each column's squared partial correlation
-    gram: Floats  # room to factorise one group
+    variances: Floats  # of the regressors
+    r2: Floats  # each column's squared partial correlation with the child
+    gram: Floats  # room for one group's matrix, and for its factor
 
 
 class Walk(NamedTuple):
@@ -56,5 +58,6 @@ class Walk(NamedTuple):
     kept_family: Ints
     trial: Ints  # each node's family if the move being priced is made
     queue: Ints  # a ring of the nodes to move
+    targets: Ints  # the nodes that kicks choose from
     queued: Bools
     links: NDArray[np.uint8]  # [i, j]: whether i is j's PARENT, or WISHED by it

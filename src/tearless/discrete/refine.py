@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats
+from tearless.arrays import Bools, Floats, Ints
 from tearless.discrete import starts
 from tearless.discrete.exact import exact, is_quick
 from tearless.discrete.score import Score
@@ -19,7 +19,7 @@ from tearless.monitor import Monitor
 # Left to itself the search restarts until so many runs end at the best score, within these limits.
 AGREEMENT = 3
 MOST_RESTARTS = 20
-MOST_WORK = 4e9  # a second or two
+MOST_WORK = 3e9  # about a second
 MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
 
 
@@ -53,6 +53,7 @@ def _search(
     best, variance = starts.greedy(score)
     search = Search(score, variance, rng, monitor)
     least, agreed, done = inf, 0, 0
+    skeleton: Ints | None = None  # of the best DAG
 
     def goes_on() -> bool:
         if restarts is not None:
@@ -64,8 +65,8 @@ def _search(
         if weights is not None:
             yield starts.from_weights(weights)
         yield greedy
-        if backward := starts.backward(score):
-            yield backward
+        if pruned := starts.pruned(score, greedy.order):
+            yield pruned
         while goes_on():
             done += 1
             # Pruning all the candidates finds parents that help only together, but costs more.
@@ -75,26 +76,47 @@ def _search(
 
     for run, beginning in enumerate(beginnings(best), 1):
         monitor.report("Refining", f"run {run}")
-        value = _run(search, beginning, monitor)
+        search.descend(beginning)
+        _follow_noise(search, monitor)
+        # A restart is a sign of a hard problem, where one round of kicks misses much.
+        _kick(search, skeleton, everywhere=skeleton is None or done > 0, monitor=monitor)
+        position = search.position
+        value = score.total(position.support, search.log_dets)
         if value < least - search.tie:
-            best, least, agreed = search.position, value, 0
+            best, skeleton, least, agreed = position, search.skeleton, value, 0
         agreed += value < least + search.tie
         if monitor.expired():
             break
     return best.support, least, done
 
 
-def _run(search: Search, start: Start, monitor: Monitor) -> float:
-    """Descend from `start`, and kick until that stops paying. Returns the score."""
-    score, d = search.score, search.score.moments.d
+def _kick(search: Search, best: Ints | None, *, everywhere: bool, monitor: Monitor) -> None:
+    """Kick in rounds, each at the nodes whose links have changed since they were last kicked.
+
+    The `best` skeleton so far counts as kicked, and a run that reaches it is over.
+    """
+    d, m = search.score.moments.d, search.score.moments.m
+    limit, most = search.work + MOST_WORK / AGREEMENT, max(2 * d, 100)
+    tried = None if everywhere else best
     for _ in range(MOST_ROUNDS):
-        search.descend(start)
-        for _ in range(MOST_ROUNDS):
-            if monitor.timed_out or search.kick(max(2 * d, 100)) <= d // 200:
-                break
-        start, variance = search.position, search.pooled_variance
-        # Under equal noise, the tangent at the new variance can only lower the score further.
-        if monitor.timed_out or abs(log(variance / search.variance)) < 1e-3:
-            break
+        nodes, times, skeleton = np.arange(d), most, search.skeleton
+        if tried is not None:
+            nodes = np.intersect1d(np.divmod(np.setxor1d(skeleton, tried), m), nodes)
+            times = min(max(4 * len(nodes), 20), most)
+        if monitor.timed_out or not len(nodes):
+            return
+        search.kick(nodes, times)
+        tried = skeleton
+        _follow_noise(search, monitor)
+        if search.work > limit or (best is not None and np.array_equal(search.skeleton, best)):
+            return
+
+
+def _follow_noise(search: Search, monitor: Monitor) -> None:
+    """Under equal noise, the tangent at each new variance can only lower the score further."""
+    for _ in range(MOST_ROUNDS):
+        variance = search.pooled_variance
+        if monitor.timed_out or abs(log(variance / search.variance)) < 1e-2:
+            return
         search.assume(variance)
-    return score.total(start.support, search.log_dets)
+        search.descend(search.position)

@@ -25,10 +25,12 @@ def chance_level(d: int, m: int) -> float:
 
 def default_penalty(n: float, d: int, m: int) -> float:
     """The price of an edge in units of log n, for d children among m nodes."""
-    z = chance_level(d, m)
-    # Between independent columns, -(n - 2.5) log(1 - r²) is very nearly χ² with one degree.
-    chance = z * z * n / max(n - 2.5, 1e-3)
-    return max(2.0, chance / log(n))
+    return max(2.0, chance_level(d, m) ** 2 * _gain_per_chi2(n) / log(n))
+
+
+def _gain_per_chi2(n: float) -> float:
+    """Between independent columns, -(n - 2.5) log(1 - r²) is very nearly χ² with one degree."""
+    return n / max(n - 2.5, 1e-3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +109,10 @@ class Score:
         term of Cornish and Fisher's expansion.
         """
         n, z = self.moments.n, chance_level(self.moments.d, self.moments.m)
-        r = (z + max(z * z - 1, 0) / 6 * tails / n**0.5) / n**0.5
-        return np.where(tails > 0, -n * np.log1p(-np.minimum(r * r, 0.9)), 0.0)
+        square = (z + max(z * z - 1, 0) / 6 * tails / n**0.5) ** 2
+        gain = -n * np.log1p(-np.minimum(square / n, 0.9))
+        # On a handful of rows that r would exceed 1, so the quantile is read as a gain instead.
+        return np.where(tails > 0, np.maximum(gain, square * _gain_per_chi2(n)), 0.0)
 
     @cached_property
     def crowding(self) -> Floats:

@@ -28,16 +28,23 @@ class Search:
         self._problem = _problem(score, variance)
         self._memo, self._factor = _memo(score, rng), _factor(score)
         d, m = score.moments.d, score.moments.m
-        order, family, kept_order, kept_family, trial, queue = np.zeros((6, d), np.int64)
+        order, family, kept_order, kept_family, trial, queue, targets = np.zeros((7, d), np.int64)
         place, queued, links = np.full(m, -2), np.zeros(d, bool), np.zeros((m, d), np.uint8)
         self._walk = Walk(
-            order, place, family, kept_order, kept_family, trial, queue, queued, links
+            order, place, family, kept_order, kept_family, trial, queue, targets, queued, links
         )
         self.variance, self.tie = variance, k.TIE * self._problem.least_cost
 
     @property
     def position(self) -> Start:
         return Start(self._walk.order.copy(), self._walk.links == k.PARENT)
+
+    @property
+    def skeleton(self) -> Ints:
+        """A number for each linked pair, in order: m times the lower node, plus the higher."""
+        m, d = self._walk.links.shape
+        i, j = np.divmod(np.flatnonzero(self._walk.links == k.PARENT), d)
+        return np.sort(np.minimum(i, j) * m + np.maximum(i, j))
 
     @property
     def log_dets(self) -> Floats:
@@ -73,9 +80,10 @@ class Search:
             if not self._run(0):
                 break
 
-    def kick(self, times: int) -> int:
-        """Reverse a few edges by force, repair, and undo that if worse. How many kicks gained?"""
-        return self._run(times)
+    def kick(self, nodes: Ints, times: int) -> None:
+        """Reverse a few edges into `nodes` by force, repair, and undo that if it is worse."""
+        self._walk.targets[: len(nodes)], self._memo.counts[k.TARGETS] = nodes, len(nodes)
+        self._run(times)
 
     def assume(self, variance: float) -> None:
         """Change the common noise variance. The search must then `descend` anew."""
@@ -83,14 +91,15 @@ class Search:
         self._problem.precision[:] = self.score.pooled / variance
         self._memo.table[:] = 0
 
-    def _run(self, kicks: int) -> int:
+    def _run(self, kicks: int) -> bool:
+        """Empty the queue, and make so many kicks. Returns whether the score fell."""
         counts = self._memo.counts
         counts[k.KICKS], counts[k.GAINS] = kicks, 0
         while not k.advance(self._problem, self._memo, self._factor, self._walk, SLICE):
             counts[k.HURRY] = self._monitor.expired()
             self._make_room(0)
         self._monitor.expired()
-        return int(counts[k.GAINS])
+        return bool(counts[k.GAINS])
 
     def _propose(self, parents: Ints, children: Ints) -> None:
         """Give each node a family that lists these parents, and is yet to be described."""
@@ -161,4 +170,5 @@ def _factor(score: Score) -> Factor:
     rows = min(p, int(moments.n) + widest * (2 + most_required))
     Z, Q, M = np.empty((rows, p)), np.empty((rows + 1, p)), np.empty((rows, rows))
     Q[0] = moments.C.diagonal()
-    return Factor(np.empty(moments.m, np.int64), Z, Q, M, np.empty((2, p)), np.empty((widest,) * 2))
+    held, wanted = np.empty(moments.m, np.int64), np.zeros(moments.m, bool)
+    return Factor(held, wanted, Z, Q, M, np.empty(p), np.empty(p), np.empty((2, widest, widest)))

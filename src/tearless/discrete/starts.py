@@ -67,24 +67,32 @@ def greedy(score: Score) -> tuple[Start, float]:
     return Start(order, score.constraints.required), float(variance)
 
 
-def backward(score: Score) -> Start | None:
-    """Last the nodes that all the others explain best, with the significant partial correlations.
+def pruned(score: Score, order: Ints) -> Start | None:
+    """Each node with those that matter in its regression on all the nodes before it.
 
     This finds a node with so many parents that none of them stands out alone. It needs more rows
-    than columns.
+    than columns. The nodes that all the others explain best come last, unless the noise is equal:
+    that is untrue there, and the given `order` stays.
     """
     moments = score.moments
     d, starts, p = moments.d, moments.starts, len(moments.C)
     if not p + 10 < moments.n or p > 2000:
         return None
     R = whitened(moments)
-    precision = np.linalg.inv(R + np.diag(1e-9 * R.diagonal() + np.finfo(float).tiny))
-    diagonal = precision.diagonal()
-    r2 = precision[:, : starts[d]] ** 2 / np.outer(diagonal, diagonal[: starts[d]])
+    R = R + np.diag(1e-9 * R.diagonal() + np.finfo(float).tiny)
+    if not score.equal_noise:
+        explained = np.add.reduceat(np.linalg.inv(R).diagonal(), starts[:-1]) / score.widths
+        order = np.log(explained[:d]).round(4).argsort(kind="stable")
+    place = np.full(moments.m, -1)
+    place[order] = np.arange(d)
+    columns = place[moments.owner].argsort(kind="stable")
+    # A row of the inverse factor is a regression. The rows down to it give its standard errors.
+    squares = np.tril(np.linalg.inv(np.linalg.cholesky(R[np.ix_(columns, columns)]))) ** 2
+    r2 = squares / np.maximum(squares.cumsum(axis=0), np.finfo(float).tiny)
+    back = columns.argsort()
+    r2 = r2.T[np.ix_(back, back[: starts[d]])]
     r2 = np.add.reduceat(np.add.reduceat(r2, starts[:-1]), starts[:d], axis=1)
     coefficients = np.outer(score.widths, score.widths[:d])
-    explained = np.add.reduceat(diagonal, starts[:-1]) / score.widths
-    order = np.log(explained[:d]).round(4).argsort(kind="stable")
     return Start(order, (moments.n - p) * r2 > coefficients * score.price / 2)
 
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from tearless.data.moments import Moments
+from tearless.discrete.coarse import blurred
 from tearless.discrete.exact import exact
 from tearless.discrete.exact_lasso import exact_lasso
 from tearless.discrete.refine import refine
@@ -14,6 +16,18 @@ from tearless.graph.record import OuterStep
 from tearless.methods import linear
 from tearless.methods.notears import NOTEARS
 from tearless.methods.task import Fit, Method, Task
+
+
+def l0_score(task: Task, moments: Moments) -> Score:
+    """The score that the task's options ask for, on the standardised `moments` of its table."""
+    options = task.options
+    return Score.of(
+        blurred(moments, task.table),
+        task.constraints,
+        options.noise == "equal",
+        options.penalty,
+        options.min_correlation,
+    )
 
 
 def _fit(task: Task) -> Fit:
@@ -28,13 +42,7 @@ def _least_l0(task: Task) -> Fit:
     for name in ("lambda1", "threshold"):
         if getattr(options, name) is not None:
             raise InputError(f"method='exact' has no use for {name} without published=True.")
-    score = Score.of(
-        task.table.moments,
-        task.constraints,
-        options.noise == "equal",
-        options.penalty,
-        options.min_correlation,
-    )
+    score = l0_score(task, task.table.moments)
     task.settings.update(penalty=score.penalty, min_correlation=score.min_correlation)
     try:
         parents, value, _ = exact(score, task.monitor)

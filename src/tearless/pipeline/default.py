@@ -11,7 +11,8 @@ from tearless.continuous.rounding import THRESHOLD, round_to_dag
 from tearless.data.table import node_order, permuted, standardized
 from tearless.discrete import additive
 from tearless.discrete.canonical import canonical_order
-from tearless.discrete.non_gaussian import borne_out
+from tearless.discrete.curves import borne_out
+from tearless.discrete.lingam import second_opinion
 from tearless.discrete.orientation import orient
 from tearless.discrete.refine import refine
 from tearless.discrete.score import Score
@@ -19,6 +20,7 @@ from tearless.discrete.weak import added_links, weak_links
 from tearless.estimation import Reasons, estimate, improve
 from tearless.graph.equivalence import Pair, Pattern, pairs
 from tearless.graph.record import Record, WeakLink
+from tearless.methods.exact import l0_score
 from tearless.methods.task import Fit, Method, Task
 from tearless.pipeline.records import bare_record, rounded, with_strengths
 
@@ -44,13 +46,16 @@ def by_default(method: Method, given: Task) -> Record:
     monitor = task.monitor.first_half() if method.refined else task.monitor
     fit = method.fit(replace(task, monitor=monitor))
     moments = fit.moments or scaled.moments
-    score = Score.of(
-        moments, task.constraints, equal_noise, options.penalty, options.min_correlation
-    )
+    score = l0_score(task, moments)
     chosen = _refined(task, fit, score) if method.refined else _as_found(method, task, fit, score)
 
     task.monitor.report("Orienting")
     reasons = _oriented(method, task, fit, score, chosen.parents)
+    if method.refined and method.linear and (rival := _by_noise(task, score, chosen, reasons)):
+        chosen, reasons = rival, _oriented(method, task, fit, score, rival.parents)
+    if method.refined and options.threshold:
+        chosen = _thresholded(task, score, chosen)
+        reasons = _oriented(method, task, fit, score, chosen.parents)
     task.monitor.timed_out |= monitor.timed_out
     record, reasons = _in_given_order(given, order, fit, chosen, reasons)
     if method.linear:
@@ -71,28 +76,35 @@ def _refined(task: Task, fit: Fit, score: Score) -> Chosen:
         min_correlation=score.min_correlation,
         restarts=found.restarts,
     )
-    chosen = Chosen(found.parents, found.score, found.weak)
-    if options.loss != "l2":
-        starts = [found.parents, round_to_dag(fit.weights, THRESHOLD, required)[0]]
-        chosen = _under_likelihood(task, score, starts)
-    if options.threshold:
-        strong = _strengths(task, score, chosen.parents) >= task.setting("threshold", 0.0)
-        chosen = Chosen((chosen.parents & strong) | required, weak=chosen.weak)
-    return chosen
+    if options.loss == "l2":
+        return Chosen(found.parents, found.score, found.weak)
+    starts = [found.parents, round_to_dag(fit.weights, THRESHOLD, required)[0]]
+    return _under_likelihood(task, score, starts)
+
+
+def _by_noise(task: Task, score: Score, chosen: Chosen, reasons: Reasons) -> Chosen | None:
+    """Another graph than the oriented one, if non-Gaussian noise speaks clearly for it."""
+    if chosen.score is None or score.equal_noise:
+        return None
+    parents = np.zeros_like(chosen.parents)
+    for edge in reasons:
+        parents[edge] = True
+    rival = second_opinion(task.table, score, parents, chosen.score, task.monitor)
+    return rival and Chosen(rival.parents, rival.score, rival.weak)
+
+
+def _thresholded(task: Task, score: Score, chosen: Chosen) -> Chosen:
+    strong = _strengths(task, score, chosen.parents) >= task.setting("threshold", 0.0)
+    return Chosen((chosen.parents & strong) | task.constraints.required, weak=chosen.weak)
 
 
 def _under_likelihood(task: Task, score: Score, starts: list[Bools]) -> Chosen:
     """Search on under the logistic or Poisson likelihood, with the same price and floor."""
-    table, constraints, loss, monitor = (
-        task.table,
-        task.constraints,
-        task.options.loss,
-        task.monitor,
-    )
-    parents = improve(table, starts, constraints, loss, max(score.price, score.floor), monitor)
+    table, loss, monitor = task.table, task.options.loss, task.monitor
+    parents = improve(table, starts, task.constraints, loss, max(score.price, score.floor), monitor)
     if score.floor <= score.price:
         return Chosen(parents)
-    kept = constraints._replace(required=parents)
+    kept = task.constraints._replace(required=parents)
     fuller = improve(table, [parents], kept, loss, score.price, monitor)
     return Chosen(parents, weak=added_links(score.moments, parents, fuller))
 

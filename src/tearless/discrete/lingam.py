@@ -1,0 +1,128 @@
+"""A second opinion on a small graph, from the likelihood of non-Gaussian noise.
+
+In a nearly complete graph some paths all but cancel, and a wrong order that saves a few edges
+scores best. Second moments cannot tell. But any wrong order mixes the noises, which makes the
+residuals more Gaussian than they need be (Shimizu et al., 2006).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats, Ints
+from tearless.data.table import Table
+from tearless.discrete.dependence import PERHAPS_SHAPED, jarque_bera, residual, shapes, standard
+from tearless.discrete.refine import Refined, refine
+from tearless.discrete.rows import MIN_ROWS, is_smooth, sample, without_copies
+from tearless.discrete.score import Score
+from tearless.discrete.starts import obeying
+from tearless.monitor import Monitor
+
+_MAX_COLUMNS = 30  # Larger graphs are seldom nearly complete, and the work grows as the cube.
+_MAX_ROWS = 3000
+_MOST_SWEEPS = 5
+# Between two independent residuals the statistic is chi-squared with 12 degrees of freedom.
+_WORST_PAIR, _MEAN_PAIR = 50.0, 15.0
+
+
+def second_opinion(
+    table: Table, score: Score, parents: Bools, value: float, monitor: Monitor
+) -> Refined | None:
+    """A DAG with other links than `parents`, whose score is `value`, if the noise clearly wants it.
+
+    It must be the likelier, and its residuals must pass for independent and non-Gaussian: curved
+    effects and hidden causes skew residuals too.
+    """
+    V, (allowed, required), d = _columns(table, parents), score.constraints, table.moments.d
+    if V is None or monitor.expired():
+        return None
+    present = residual(V[:d], V[d:])
+    order = obeying(_improved(present, _greedy(present)), required)
+    place = np.append(order.argsort(), np.full(len(V) - d, -1))
+    forward = place[:, None] < place[:d]
+    if (parents <= forward).all():
+        return None
+    ordered = replace(score, constraints=score.constraints._replace(allowed=allowed & forward))
+    rival = refine(ordered, None, restarts=None, seed=0, monitor=monitor)
+    turned = rival.parents != parents
+    if not (turned[d:].any() or (turned[:d] != turned[:d].T).any()):
+        return None
+    E, n = _residuals(V, rival.parents), score.moments.n
+    gain = 2 * n * (_negentropy(E) - _negentropy(_residuals(V, parents))).sum()
+    likelier = gain - (rival.score - value) > score.price * max(n / V.shape[1], 1)
+    identified = (jarque_bera(E) < PERHAPS_SHAPED).sum() <= 1
+    return rival if likelier and identified and _independent(E[order]) else None
+
+
+def _columns(table: Table, parents: Bools) -> Floats | None:
+    """The complete rows, as standard columns, unless they are unsuited or look Gaussian."""
+    m, d = parents.shape
+    if not 2 < m <= _MAX_COLUMNS or m < len(table.moments.C):
+        return None
+    V = sample(table, _MAX_ROWS).T
+    V = V[:, ~np.isnan(V).any(axis=0)]
+    if V.shape[1] < MIN_ROWS + m:
+        return None
+    Z = standard(V)
+    collinear = np.linalg.eigvalsh(Z @ Z.T)[0] < 1e-12 * Z.shape[1]
+    if collinear or (jarque_bera(_residuals(Z, parents)) > PERHAPS_SHAPED).mean() < 0.5:
+        return None
+    table = without_copies(replace(table, rows=V.T))
+    return standard(table.rows.T) if all(is_smooth(table, j) for j in range(d)) else None
+
+
+def _residuals(V: Floats, parents: Bools) -> Floats:
+    """Of each child on its parents. The columns that are not among them get the identity."""
+    G, P = V @ V.T, parents.T[:, :, None]
+    B = np.linalg.solve(np.where(P & P.mT, G, np.eye(len(G))), P * G[: len(P), :, None])
+    return standard(V[: len(P)] - B[:, :, 0] @ V)
+
+
+def _negentropy(E: Floats) -> Floats:
+    """What each standard row gains in log likelihood over a Gaussian, roughly (Hyvärinen, 1998)."""
+    n, bell = E.shape[1], np.exp(-E * E / 2)
+    odd, even = np.vecdot(E, bell) / n, bell.sum(axis=1) / n - 0.5**0.5
+    return np.asarray(36 / (8 * 3**0.5 - 9) * odd**2 + 24 / (16 * 3**0.5 - 27) * even**2)
+
+
+def _greedy(V: Floats) -> list[int]:
+    """Always next, the column whose residual on the placed ones is the least Gaussian."""
+    left, order = list(range(len(V))), []
+    while left:
+        V = standard(V)
+        k = int(_negentropy(V).argmax())
+        order.append(left.pop(k))
+        V = residual(np.delete(V, k, axis=0), V[k, None])
+    return order
+
+
+def _improved(V: Floats, order: list[int]) -> Ints:
+    """Move each column to the place where the residuals are the least Gaussian in all."""
+    n = V.shape[1]
+    Q, R = np.linalg.qr(V.T)
+
+    def residuals(some_order: list[int]) -> Floats:
+        return np.linalg.qr(R[:, some_order])[0].T * n**0.5 @ Q.T
+
+    for _ in range(_MOST_SWEEPS):
+        before = order
+        for v in before:
+            rest = [u for u in order if u != v]
+            ahead, behind = residuals(rest), residuals([v, *rest])[1:]  # the others, as v stands
+            own = np.vstack([V[v], -(ahead @ V[v] / n)[:, None] * ahead]).cumsum(axis=0)
+            total = _negentropy(standard(own))
+            total[1:] += (_negentropy(ahead) - _negentropy(behind)).cumsum()
+            if total[at := total.argmax()] > total[order.index(v)] + 1 / n:
+                order = [*rest[:at], v, *rest[at:]]
+        if order == before:
+            break
+    return np.array(order)
+
+
+def _independent(E: Floats) -> bool:
+    """Whether no residual depends on a curve of an earlier one."""
+    d, n = E.shape
+    F = np.array([shapes(e) for e in E])
+    squares = n * (F[:, 1:].reshape(-1, n) @ F.reshape(-1, n).T) ** 2
+    statistics = squares.reshape(d, 3, d, 4).sum(axis=(1, 3))[np.triu_indices(d, 1)]
+    return bool(statistics.max() < _WORST_PAIR and statistics.mean() < _MEAN_PAIR)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from tearless.estimators import ExactSearch as ExactSearch
     from tearless.estimators import NoCurl as NoCurl
     from tearless.estimators import NOTEARSSobolev as NOTEARSSobolev
-    from tearless.graph.metrics import r2_sortability as r2_sortability
-    from tearless.graph.metrics import var_sortability as var_sortability
+    from tearless.graph.sortability import r2_sortability as r2_sortability
+    from tearless.graph.sortability import var_sortability as var_sortability
     from tearless.learning import learn as learn
     from tearless.path import lambda_path as lambda_path
     from tearless.result import Graph as Graph
@@ -45,7 +45,7 @@ _HOMES = {
         "NoCurl",
         "NOTEARSSobolev",
     ],
-    "graph.metrics": ["r2_sortability", "var_sortability"],
+    "graph.sortability": ["r2_sortability", "var_sortability"],
     "learning": ["learn"],
     "path": ["lambda_path"],
     "result": ["Graph", "compare", "load"],

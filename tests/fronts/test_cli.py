@@ -190,10 +190,10 @@ def test_path_writes_the_graph_that_it_marks(run):
 
 def test_sampled_names_and_levels_are_no_formulas(run):
     frame = pd.read_csv("greenhouse.csv").rename(columns={"sugar": "=1+1"})
-    tearless.learn(frame.replace("plum", "@plum")).save("g.json")
+    tearless.learn(frame.replace("plum", '@plum, "red"')).save("g.json")
     table = run("sample g.json").table
     assert "'=1+1" in table
-    assert "'@plum" in set(table.variety)
+    assert '\'@plum, "red"' in set(table.variety)
 
 
 def test_the_version(run):

@@ -6,10 +6,10 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 from dags import members, random_dag
+from tables import from_rows
 
 import tearless
 from tearless import InputError
-from tearless.data.table import from_rows
 from tearless.estimation import estimate
 from tearless.graph.column import Column
 from tearless.graph.effects import total_effect
@@ -77,6 +77,20 @@ def test_the_range_is_that_of_all_members(seed):
         effect = total_effect(graph, x, y)
         assert [effect.low, effect.high] == pytest.approx([min(values), max(values)], abs=1e-8)
         assert effect.undecided == (np.ptp(values) > 1e-8)
+
+
+def test_a_large_class_is_enumerated_or_refused_by_its_parent_sets():
+    def undecided(d, edges):
+        X = np.random.default_rng(0).normal(size=(200, d))
+        X[:, 1:] += X[:, :1]
+        graph = tearless.Graph.from_edges([], undecided=[(f"x{i}", f"x{j}") for i, j in edges])
+        return graph.refit(X), np.polyfit(X[:, 0], X[:, 1], 1)[0]
+
+    star, slope = undecided(500, [(0, j) for j in range(1, 500)])
+    effect = star.effect("x0", "x1")
+    assert (effect.low, effect.high) == pytest.approx((0, slope))
+    with pytest.raises(InputError, match="over 4096 ways"):
+        undecided(14, [(i, j) for j in range(14) for i in range(j)])[0].effect("x0", "x1")
 
 
 def test_a_range_follows_the_units():
@@ -185,6 +199,14 @@ def test_samples_from_other_losses(loss):
     assert X.dtype.kind == "i"
     assert X.mean(axis=0) == pytest.approx(s.X.mean(axis=0), rel=0.05)
     assert np.corrcoef(X.T) == pytest.approx(np.corrcoef(s.X.T), abs=0.05)
+
+
+@pytest.mark.parametrize("do", [{}, {"x2": 3.0}])
+def test_a_continuous_series_is_drawn_as_it_would_be_column_by_column(do):
+    s = tearless.simulate(5, 300, lags=2)
+    graph = tearless.Graph.of(s.truth).refit(s.data + 1)
+    slow = replace(graph, columns=tuple(c._replace(kind="ordinal") for c in graph.columns))
+    np.testing.assert_allclose(graph.simulate(50, do), slow.simulate(50, do), atol=1e-9)
 
 
 def test_a_sampled_series_is_stationary_from_its_first_row():

@@ -145,6 +145,11 @@ def test_a_graph_without_edges(show):
     assert report.texts("#focus p") == ["None known"] * 2
 
 
+def test_the_command_keeps_a_refusal_and_an_order_of_levels():
+    options = {"header": False, "keep_wild": False, "types": {"size": ["s", "m"]}}
+    assert page.repeat.command(options) == "tearless fit FILE --no-header '--types=size=s<m'"
+
+
 def test_the_call_and_the_command_repeat_the_run(chain_data, tmp_path):
     data = chain_data.rename(columns={"a": "it's <a>, really"})
     data.to_csv(tmp_path / "data.csv", index=False)

@@ -1,6 +1,6 @@
 """Hands a result over: to the files asked for, and to a terminal or a pipe."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -95,9 +95,9 @@ def print_rows(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
         show_rows(headings, rows)
     else:
-        from tearless.output.edge_csv import line
+        from tearless.output.csv_cells import guarded, line
 
-        pipe("".join(map(line, [headings, *map(_guarded, rows)])))
+        pipe("".join(line(map(guarded, row)) for row in [headings, *rows]))
 
 
 def check_table_destination(path: Path | None, *inputs: Path | None) -> None:
@@ -111,21 +111,11 @@ def check_table_destination(path: Path | None, *inputs: Path | None) -> None:
 
 def deliver_table(frame: "DataFrame", path: Path | None) -> None:
     """Rows of data as CSV, in a file or on standard output."""
+    from tearless.output import row_csv
     from tearless.output.atomic import write_file
 
-    frame = frame.copy(deep=False)
-    for name in frame.select_dtypes(exclude="number"):
-        frame[name] = _guarded(frame[name])
-    text = frame.to_csv(index=False, header=_guarded(frame.columns), lineterminator="\n")
     if path:
-        write_file(path, text.encode(errors="backslashreplace"))
+        write_file(path, row_csv.write(frame))
         say(f"Wrote {path}.")
     else:
-        pipe(text)
-
-
-def _guarded(cells: Iterable[Any]) -> list[Any]:
-    """So that a spreadsheet takes no name or label for a formula."""
-    from tearless.output.edge_csv import guarded
-
-    return [guarded(cell) if isinstance(cell, str) else cell for cell in cells]
+        pipe(row_csv.write(frame))

@@ -28,9 +28,11 @@ def console() -> "Console":
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def pipe(text: str) -> None:
+def pipe(text: str | bytes) -> None:
     """Write for a program to read: UTF-8, whatever the locale."""
-    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+    sys.stdout.buffer.write(
+        text.encode(errors="backslashreplace") if isinstance(text, str) else text
+    )
     sys.stdout.buffer.flush()
 
 

@@ -102,8 +102,7 @@ def _notes(graph: Record) -> Iterator[tuple[str, str]]:
         yield "(weight)", "A strength without a sign: the edge has no single coefficient."
     if graph.weak_links:
         links = [
-            f"{graph.label(link.source, link.lag)} ~ {graph.label(link.target)} "
-            f"({link.partial_correlation:.2f})"
+            f"{' ~ '.join(graph.labels(link))} ({link.partial_correlation:.2f})"
             for link in graph.weak_links
         ]
         yield "weak", f"Significant, but left out by --min-correlation: {listed(links)}"

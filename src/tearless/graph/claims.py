@@ -6,8 +6,11 @@ from tearless.graph.record import Reason
 
 
 def claimed(parents: Bools, allowed: Bools, required: Bools) -> dict[Pair, Reason | None]:
-    d = parents.shape[1]
-    return {
-        (i, j): "time" if i >= d else "method" if allowed[j, i] > required[i, j] else "knowledge"
-        for i, j in pairs(parents)
-    }
+    """Each edge is the method's choice, unless time or the knowledge left it none."""
+
+    def reason(i: int, j: int) -> Reason:
+        if i >= parents.shape[1]:
+            return "time"
+        return "knowledge" if required[i, j] or not allowed[j, i] else "method"
+
+    return {edge: reason(*edge) for edge in pairs(parents)}

@@ -94,8 +94,10 @@ def around(graph: R, names: Iterable[str], steps: int) -> R:
     number(whole=True)("steps", steps)
     if not (near := {graph.position(name) for name in names}):
         raise InputError("Name at least one column to stand at the centre.")
+    neighbours, rim = Pattern(undecided=(edge[:2] for edge in graph.links)).neighbours, near
     for _ in range(min(steps, len(graph.columns))):
-        near |= {end for edge in graph.links if not near.isdisjoint(edge[:2]) for end in edge[:2]}
+        rim = {other for node in rim for other in neighbours[node]} - near
+        near |= rim
     new = {old: k for k, old in enumerate(sorted(near))}
     links = [
         edge._replace(source=new[edge.source], target=new[edge.target])

@@ -77,47 +77,40 @@ def _possible_responses(graph: Record, system: System, pattern: Pattern, x: int)
 
     That is the total effect in any DAG which gives x those parents (Maathuis et al., 2009).
     """
-    parent_sets = _parent_sets(pattern, x, graph.label(x))
-    L = _loadings(graph, system, pattern, x)
+    parent_sets = _parent_sets(pattern, x, system.order, graph.label(x))
+    L, column = _loadings(graph, system, pattern, x), system.blocks[x].start
     sizes = np.linalg.norm(L, axis=0)
     unit = L / np.where(sizes > 0, sizes, 1.0)
     columns = np.arange(system.q)
-    responses = np.zeros((len(parent_sets), system.size))
-    for response, parents in zip(responses, parent_sets, strict=True):
+    own = np.empty((len(parent_sets), len(L)))  # what is left of x, given each set
+    for k, parents in enumerate(parent_sets):
         # Lagged parents load on none of the present noise, so they are adjusted for already.
-        P = unit[
-            :, [c for i in parents if i < len(graph.columns) for c in columns[system.blocks[i]]]
-        ]
-        own = L[:, system.blocks[x].start]
-        own = own - P @ np.linalg.lstsq(P, own)[0]
-        if (size := np.linalg.norm(own)) <= _ROUNDING * sizes[system.blocks[x].start]:
-            raise InputError(f"{graph.label(x)!r} is an exact function of its neighbours.")
-        correlations = own @ unit / size
-        response[:] = np.where(np.abs(correlations) > _ROUNDING, correlations * sizes / size, 0.0)
-    return responses
+        present = [i for i in parents if i < len(graph.columns)]
+        P = unit[:, [c for i in present for c in columns[system.blocks[i]]]]
+        own[k] = L[:, column] - P @ np.linalg.lstsq(P, L[:, column])[0]
+    size = np.linalg.norm(own, axis=1, keepdims=True)
+    if size.min() <= _ROUNDING * sizes[column]:
+        raise InputError(f"{graph.label(x)!r} is an exact function of its neighbours.")
+    correlations = own @ unit / size
+    return np.where(np.abs(correlations) > _ROUNDING, correlations * sizes / size, 0.0)
 
 
-def _parent_sets(pattern: Pattern, x: int, name: str) -> list[set[int]]:
-    """Try each undecided edge at x both ways. Meek's rules keep every branch within the class."""
-    inside = reach([x], pattern.neighbours)
-    directed = [(i, j) for j in inside for i in pattern.parents[j] & inside]
-    stack = [Pattern(directed, ((i, j) for j in inside for i in pattern.neighbours[j]))]
-    found: list[set[int]] = []
-    while stack:
-        branch = stack.pop()
-        if not branch.neighbours[x]:
-            found.append(branch.parents[x] | pattern.parents[x])
-        elif len(found) + len(stack) + 2 > _MAX_PARENT_SETS:
+def _parent_sets(pattern: Pattern, x: int, order: list[int], name: str) -> list[set[int]]:
+    """Neighbours can join x's parents if that makes no collider at x and no triangle through it.
+
+    So they are all linked, and each brings along its own parents among the neighbours.
+    """
+    neighbours, found = pattern.neighbours[x], [set[int]()]
+    for i in filter(neighbours.__contains__, order):
+        linked = pattern.neighbours[i] | pattern.parents[i]
+        needed = pattern.parents[i] & neighbours
+        found += [others | {i} for others in found if needed <= others <= linked]
+        if len(found) > _MAX_PARENT_SETS:
             raise InputError(
                 f"The undecided edges at {name!r} can point in over {_MAX_PARENT_SETS} ways. "
                 "Settle some of them with knowledge."
             )
-        else:
-            i, other = min(branch.neighbours[x]), branch.copy()
-            branch.orient([(x, i)])
-            other.orient([(i, x)])
-            stack += [branch, other]
-    return found
+    return [joining | pattern.parents[x] for joining in found]
 
 
 def _loadings(graph: Record, system: System, pattern: Pattern, x: int) -> Floats:

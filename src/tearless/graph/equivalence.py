@@ -62,12 +62,6 @@ class Pattern:
         """Each undecided edge once, its lower node first."""
         return sorted((i, j) for i, ends in self.neighbours.items() for j in ends if i < j)
 
-    def copy(self) -> "Pattern":
-        twin = Pattern()
-        for name, sets in vars(self).items():
-            getattr(twin, name).update(zip(sets, map(set, sets.values()), strict=True))
-        return twin
-
     def adjacent(self, i: int, j: int) -> bool:
         return j in self.neighbours[i] or j in self.parents[i] or j in self.children[i]
 
@@ -83,7 +77,7 @@ class Pattern:
 
         A pattern drawn by hand may allow none. It then gets colliders, but never a cycle.
         """
-        rest = self.copy()
+        rest = Pattern(self.directed(), self.undecided())
         left = {*rest.parents, *rest.children, *rest.neighbours}
         queue, arrows = sorted(left), []
         while left:

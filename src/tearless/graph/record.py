@@ -165,6 +165,10 @@ class Record:
         """The name of a column, or that of its earlier value, such as "price[t-2]"."""
         return self.columns[node].name + (f"[t-{lag}]" if lag else "")
 
+    def labels(self, edge: Edge | WeakLink) -> tuple[str, str]:
+        """Those of the edge's source and target."""
+        return self.label(edge.source, edge.lag), self.label(edge.target)
+
     def ends(self, edge: Edge | WeakLink) -> tuple[int, int]:
         """The edge as a pair of nodes, where column i at lag k is node k d + i."""
         return edge.lag * len(self.columns) + edge.source, edge.target

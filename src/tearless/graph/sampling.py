@@ -54,12 +54,15 @@ def sample(
 
     X = np.zeros((n, system.q), order="F")
     if graph.lags:
-        state = np.zeros((1, system.size))
         start_up = _memory(system, frozenset(held)) if graph.model == "linear" else _GLM_MEMORY
-        for t in range(-start_up, n):
-            system.advance(state)
-            draw(state)
-            X[max(t, 0)] = state[0, : system.q]
+        if graph.model == "linear" and all(c.kind == "continuous" for c in graph.columns):
+            X = _gaussian_series(system, held, start_up + n, rng)[start_up:]
+        else:
+            state = np.zeros((1, system.size))
+            for t in range(-start_up, n):
+                system.advance(state)
+                draw(state)
+                X[max(t, 0)] = state[0, : system.q]
     else:
         draw(X)
     return {
@@ -71,7 +74,7 @@ def sample(
 def _refuse_open(graph: Record, held: Mapping[int, Floats]) -> None:
     """The result is one for the whole class unless an undecided edge leaves the held columns."""
     open_edges = [
-        f"{graph.label(edge.source)!r} - {graph.label(edge.target)!r}"
+        " - ".join(map(repr, graph.labels(edge)))
         for edge in graph.links
         if edge.reason is None and (edge.source in held) != (edge.target in held)
     ]
@@ -104,6 +107,28 @@ def _noisy(eta: Floats, variance: Floats, graph: Record, j: int, rng: Generator)
         return (amount + rng.random(mean.shape)) // 1
     values = rng.normal(mean, np.sqrt(variance))
     return values.round().clip(0, len(column.levels) - 1) if column.levels else values
+
+
+def _gaussian_series(
+    system: System, held: Mapping[int, Floats], steps: int, rng: Generator
+) -> Floats:
+    """With nothing to round, a step of the series is one product, and not one for each column."""
+    q, free = system.q, [j for j in system.order if j not in held]
+    X = np.zeros((steps, q))
+    X[:, free] = rng.normal(
+        system.intercepts[free], system.variances[free] ** 0.5, X[:, free].shape
+    )
+    X[:, list(held)] = [value.item() for value in held.values()]
+    responses = np.eye(system.size)  # to one unit of noise, and then of each lagged column
+    system.propagate(responses, frozenset(held))
+    X, B = X @ responses[:q, :q], responses[q:, :q].copy()
+    past = np.zeros(len(B))
+    for row in X:
+        row += past @ B
+        past = np.concatenate([row, past[:-q]])
+    if not np.isfinite(X).all():
+        raise InputError("The fitted series overflows.")
+    return X
 
 
 def _memory(system: System, held: frozenset[int]) -> int:
@@ -150,7 +175,7 @@ def _encoded(column: Column, value: Any) -> Floats:
 
 
 def _decoded(column: Column, X: Floats) -> NDArray[Any]:
-    values = X @ np.arange(1, column.width + 1)
+    values = X @ np.arange(1.0, column.width + 1)
     if column.levels:
         return np.array(column.levels, dtype=object).take(values.astype(int), mode="clip")
     whole = column.kind in ("binary", "count") and (values == values.round()).all()

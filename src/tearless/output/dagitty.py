@@ -23,7 +23,7 @@ def write(graph: Record) -> str:
     lines = ["dag {" if all(edge.reason for edge in graph.links) else "pdag {"]
     lines += map(_quoted, unrolled.nodes(graph))
     for edge in graph.links:
-        source, target = graph.label(edge.source, edge.lag), graph.label(edge.target)
+        source, target = graph.labels(edge)
         line = f"{_quoted(source)} {'->' if edge.reason else '--'} {_quoted(target)}"
         if graph.signed(edge):  # dagitty reads no bare exponent, and pgmpy no quoted number.
             line += f" [beta={np.format_float_positional(edge.weight, trim='0')}]"

@@ -33,7 +33,7 @@ def to_digraph(graph: Record) -> Any:
         )
     facts = list(edge_table(graph).items())[2:]
     for row, edge in enumerate(graph.links):
-        source, target = graph.label(edge.source, edge.lag), graph.label(edge.target)
+        source, target = graph.labels(edge)
         known = {key: _plain(cells[row]) for key, cells in facts if cells[row] is not None}
         digraph.add_edge(source, target, **known)
         if edge.reason is None:

@@ -16,10 +16,7 @@ def write(graph: Record) -> str:
         label = printable(name).replace("\\", "\\\\").replace("&", "&amp;")
         lines.append(f"{quoted(name)} [label={quoted(label)}, shape=box, style=rounded]")
     for edge, look in zip(graph.links, style.looks(graph), strict=True):
-        source, target = (
-            quoted(graph.label(edge.source, edge.lag)),
-            quoted(graph.label(edge.target)),
-        )
+        source, target = map(quoted, graph.labels(edge))
         # Not `weight`, which tells Graphviz how short to keep the edge.
         facts = [f'color="{look.colour}"', f"penwidth={look.width:.1f}"]
         if edge.measure != "mark":

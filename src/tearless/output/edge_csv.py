@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
@@ -10,11 +9,9 @@ from tearless.errors import InputError, unknown
 from tearless.graph.record import Confidence, Reason, Record
 from tearless.graph.sketch import Sketch, finite
 from tearless.output import marks
+from tearless.output.csv_cells import guarded, line, unguarded
 from tearless.output.tables import CONFIDENCE, edge_table
 
-# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Names that
-# already look guarded get one more, so that reading can always take one off.
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _SYNONYMS = {"from": "source", "cause": "source", "to": "target", "effect": "target"}
 _OURS = {"source", "target", "weight", "standardized", "std_error", "lag", *CONFIDENCE}
 
@@ -39,7 +36,7 @@ def read(text: str) -> Sketch:
         header, *rows = [*csv.reader(lines, delimiter=delimiter, strict=True)] or [[]]
     except csv.Error as error:
         raise InputError(f"It is not valid CSV: {error}.") from None
-    return from_table(header, ([_unguarded(cell) for cell in row] for row in rows))
+    return from_table(header, ([unguarded(cell) for cell in row] for row in rows))
 
 
 def is_edge_table(header: Iterable[object]) -> bool:
@@ -95,19 +92,3 @@ def _headings(header: Iterable[object]) -> list[str]:
     headings = [str(heading).strip().lower() for heading in header]
     synonyms = {old: new for old, new in _SYNONYMS.items() if new not in headings}
     return [synonyms.get(heading, heading) for heading in headings]
-
-
-def line(cells: Iterable[object]) -> str:
-    # The writer quotes only the line breaks that are in its terminator, so it is given both.
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\r\n").writerow(cells)
-    return text.getvalue()[:-2] + "\n"
-
-
-def guarded(name: str) -> str:
-    """The name as a cell that no spreadsheet takes for a formula."""
-    return "'" + name if _FORMULA.match(name) else name
-
-
-def _unguarded(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -5,7 +5,8 @@ from unicodedata import east_asian_width
 
 from tearless.output.text import printable
 
-_PIECE = re.compile(r"[^ _\-/.]{0,22}[ _\-/.]|[^ _\-/.]{1,22}")
+_WIDTH, _LINES = 22, 3  # of a box, in characters
+_PIECE = re.compile(rf"[^ _\-/.]{{0,{_WIDTH}}}[ _\-/.]|[^ _\-/.]{{1,{_WIDTH}}}")
 
 
 def text_width(text: str, size: float) -> float:
@@ -19,15 +20,14 @@ def shortened(name: str, most: int) -> str:
     return name if len(name) <= most else name[: most // 2] + "…" + name[-((most - 1) // 2) :]
 
 
-def wrapped(name: str, width: int = 22, most: int = 3) -> list[str]:
-    """At most `most` lines, broken after spaces and the like."""
+def wrapped(name: str) -> list[str]:
+    """A few lines, broken after spaces and the like. The last takes whatever is left."""
     lines = [""]
-    for piece in _PIECE.findall(shortened(name, width * most)):
-        if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+    for piece in _PIECE.findall(shortened(name, _WIDTH * _LINES)):
+        if len(lines) < _LINES and lines[-1] and len(lines[-1] + piece.rstrip()) > _WIDTH:
             lines.append("")
         lines[-1] += piece
-    lines[most - 1 :] = [shortened("".join(lines[most - 1 :]), width + 4)] * (len(lines) >= most)
-    return [line.strip() for line in lines]
+    return [shortened(line, _WIDTH + 4).strip() for line in lines]
 
 
 def _ems(character: str) -> float:

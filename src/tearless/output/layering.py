@@ -41,6 +41,6 @@ def _dot(edges: Sequence[Pair], effort: float) -> list[list[int]]:
     graph.node_attr.update(shape="box", label="")
     graph.add_edges_from(edges)
     graph.layout("dot")
-    places = ((int(node), *map(float, node.attr["pos"].split(","))) for node in graph)
-    spots = sorted((-y, x, node) for node, x, y in places)
-    return [[node for *_, node in layer] for _, layer in groupby(spots, lambda spot: spot[0])]
+    places = {int(node): [float(z) for z in node.attr["pos"].split(",")] for node in graph}
+    ordered = sorted(places, key=lambda node: (-places[node][1], places[node][0]))
+    return [list(layer) for _, layer in groupby(ordered, lambda node: places[node][1])]

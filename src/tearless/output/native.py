@@ -157,7 +157,7 @@ def _check(graph: Record) -> None:
     """Hold a file to what every graph of ours obeys."""
     width = [column.width for column in graph.columns]
     for edge in graph.links:
-        name = f"the edge {graph.label(edge.source, edge.lag)!r} -> {graph.label(edge.target)!r}"
+        name = "the edge " + " -> ".join(map(repr, graph.labels(edge)))
         _require(0 <= edge.lag <= graph.lags, f"{name} has the lag {edge.lag}")
         _require(isfinite(edge.weight) and edge.weight != 0, f"{name} weighs {edge.weight}")
         if edge.coefficients is not None:

@@ -18,7 +18,7 @@ def write(graph: Record) -> str:
     unrolled.refuse_names(graph, "Tetrad text", unfit, rule)
     lines = [HEADER, ";".join(unrolled.nodes(graph)), "", "Graph Edges:"]
     for count, edge in enumerate(graph.links, 1):
-        source, target = graph.label(edge.source, edge.lag), graph.label(edge.target)
+        source, target = graph.labels(edge)
         lines.append(f"{count}. {source} {'-->' if edge.reason else '---'} {target}")
     return "\n".join(lines) + "\n"
 
@@ -35,8 +35,9 @@ def read(text: str) -> Sketch:
             raise InputError(f"The edge {line!r} is none of -->, <-- and ---.")
         if mark == "<--":
             source, target = target, source
-        for name in {source, target} - sketch.positions.keys():
-            raise unknown("node", name, sketch.positions)
+        for name in (source, target):
+            if name not in sketch.positions:
+                raise unknown("node", name, sketch.positions)
         sketch.edge(source, target, reason=None if mark == "---" else "given")
     return sketch.folded()
 

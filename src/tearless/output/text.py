@@ -21,8 +21,7 @@ def number(value: float, digits: int = 3) -> str:
 
 def arrow(graph: Record, edge: Edge) -> str:
     """Such as "dose -> outcome", or "dose -- outcome" where the direction is open."""
-    mark = "->" if edge.reason else "--"
-    return printable(f"{graph.label(edge.source, edge.lag)} {mark} {graph.label(edge.target)}")
+    return printable((" -> " if edge.reason else " -- ").join(graph.labels(edge)))
 
 
 def summary(graph: Record) -> str:

@@ -74,10 +74,9 @@ def _edges(graph: Record) -> str:
     cells = tables.edge_table(graph)
     cells["reason"] = [wording.REASONS[edge.reason] for edge in graph.links]
     cells.pop("signed", None)
-    d = len(graph.columns)
     facts = [
         f' data-edge="{k}" data-source="{graph.ends(edge)[0]}" data-target="{edge.target}"'
-        f' data-column="{graph.ends(edge)[0] % d}" data-lag="{edge.lag}"'
+        f' data-column="{edge.source}" data-lag="{edge.lag}"'
         f' data-direction="{edge.direction}" data-strength="{edge.strength:.6g}"'
         f' data-support="{edge.confidence.support if edge.confidence else 1:g}"'
         f' style="--sign: {style.colour(graph, edge)}"'

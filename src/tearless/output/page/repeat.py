@@ -4,9 +4,13 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tearless.output import edge_csv
+from tearless.options import Options
+from tearless.options.declare import declared
+from tearless.output.csv_cells import line
 
 _KNOWLEDGE_FLAGS = {"forbidden": "--forbid", "required": "--require", "tiers": "--tier"}
+# For these, False differs from leaving the flag out.
+_THREE_WAY = {name for name, known in declared(Options).items() if known.default is not False}
 
 
 def python_call(options: Mapping[str, Any]) -> str:
@@ -29,19 +33,23 @@ def command(options: Mapping[str, Any]) -> str | None:
     words = ["tearless", "fit", "FILE"]
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
-        if value is None or value is False:
+        if value is None or (value is False and name not in _THREE_WAY):
             continue
-        if value is True:
-            words.append(flag)
+        if isinstance(value, bool):
+            words.append(flag if value else f"--no-{flag[2:]}")
         elif name == "knowledge" and isinstance(value, dict):
             for part, option in _KNOWLEDGE_FLAGS.items():
                 words += [f"{option}={_row(names)}" for names in value.get(part, ())]
         elif isinstance(value, dict):
-            words.append(f"{flag}={_row(f'{key}={each}' for key, each in value.items())}")
+            words.append(f"{flag}={_row(f'{key}={_type(each)}' for key, each in value.items())}")
         else:
             words.append(f"{flag}={_row(value) if isinstance(value, list) else value}")
     return shlex.join(words)
 
 
+def _type(wanted: Any) -> Any:
+    return "<".join(map(str, wanted)) if isinstance(wanted, list) else wanted
+
+
 def _row(names: Iterable[Any]) -> str:
-    return edge_csv.line(names).removesuffix("\n")
+    return line(names).removesuffix("\n")

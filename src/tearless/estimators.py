@@ -9,9 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tearless.data.reading import encode
-from tearless.data.table import Table
 from tearless.errors import InputError
-from tearless.learning import learn
+from tearless.learning import learned
 from tearless.likelihood import Equations, Regressions
 from tearless.options import Options
 from tearless.options.declare import declared
@@ -49,8 +48,8 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
             for name, value in self.get_params(deep=False).items()
             if value is not _DEFAULTS[name]
         }
-        graph = learn(X, method=self.method, **options)
-        self._options = Options(**options)
+        graph, table = learned(X, {"method": self.method} | options)
+        self._options, self._treatment = Options(**options), table.treatment
 
         if isinstance(X, str | os.PathLike):
             names = graph.names
@@ -63,21 +62,19 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         self.adjacency_matrix_ = np.zeros((len(names), len(names)))
         self.adjacency_matrix_[np.ix_(nodes, nodes)] = graph.weights
         nonlinear = graph.model == "nonlinear"
-        self._likelihood = Regressions(graph, self._encoded(X)) if nonlinear else Equations(graph)
+        self._likelihood = Regressions(graph, table) if nonlinear else Equations(graph)
         return self
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log likelihood of the rows of `X`. On held-out rows, higher is better."""
         check_is_fitted(self)
-        return self._likelihood.score(self._encoded(self._validated(X, reset=False)).rows)
+        X, columns = self._validated(X, reset=False), self.graph_.columns
+        return self._likelihood.score(encode(X, columns, self._options, self._treatment))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def _encoded(self, X: Any) -> Table:
-        return encode(X, self.graph_.columns, self._options)
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Arrays become numbers. Frames and files keep their column types."""

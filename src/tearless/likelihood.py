@@ -1,5 +1,8 @@
 """How well a graph predicts rows that it has not seen."""
 
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Floats
 from tearless.data.table import Table, filled
 from tearless.families import response
 from tearless.graph.record import Record
@@ -40,23 +43,29 @@ class Regressions:
     """The likelihood of a nonlinear graph, which keeps no equations.
 
     Each column gets a smooth regression on its parents, with Gaussian noise. It is the same for
-    every method, so that the score compares their graphs.
+    every method, so that the score compares their graphs. They can take longer than the graph did,
+    so they wait for the first score.
     """
 
     def __init__(self, graph: Record, training: Table) -> None:
-        starts, d = training.moments.starts, len(graph.columns)
-        rows = filled(training)[:: -(-len(training.rows) // _MOST_ROWS)]
-        self.nodes: list[tuple[Ints, slice, Any, Floats]] = []
-        for j in range(d):
-            parents = [edge.lag * d + edge.source for edge in graph.links if edge.target == j]
-            inputs = np.isin(training.moments.owner, parents).nonzero()[0]
-            outputs = slice(starts[j], starts[j + 1])
-            self.nodes.append((inputs, outputs, *_regression(rows[:, inputs], rows[:, outputs])))
+        starts = training.moments.starts.tolist()
+        rows = training.rows[:: -(-len(training.rows) // _MOST_ROWS)].copy()
+        self.training = replace(training, rows=rows)
+        self.outputs = [slice(a, b) for a, b in pairwise(starts[: len(graph.columns) + 1])]
+        self.inputs: list[list[int]] = [[] for _ in graph.columns]
+        for i, j in sorted(map(graph.ends, graph.links)):
+            self.inputs[j] += range(starts[i], starts[i + 1])
+
+    @cached_property
+    def models(self) -> list[tuple[Any, Floats]]:
+        rows = filled(self.training)
+        nodes = zip(self.inputs, self.outputs, strict=True)
+        return [_regression(rows[:, inputs], rows[:, outputs]) for inputs, outputs in nodes]
 
     def score(self, rows: Floats) -> float:
         terms = []
-        for inputs, outputs, model, variances in self.nodes:
-            X, y = rows[:, inputs], rows[:, outputs]
+        for j, (model, variances) in enumerate(self.models):
+            X, y = rows[:, self.inputs[j]], rows[:, self.outputs[j]]
             residuals = y - model.predict(np.nan_to_num(X)).reshape(y.shape)
             residuals[np.isnan(X).any(axis=1)] = np.nan
             terms.append(_gaussian(residuals, variances))

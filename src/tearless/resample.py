@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Ints
-from tearless.data.table import Table, resampled
+from tearless.data.table import Table, Treatment, resampled
 from tearless.errors import InputError
 from tearless.estimation import estimate
 from tearless.graph.equivalence import Pair
@@ -44,6 +44,7 @@ def bootstrap(
     block = block_length(len(table.rows), table.lags) if in_time else 1
     linear = record.model == "linear"
     weighed = tuple(map(record.ends, record.links)) if linear and not options.published else ()
+    table = replace(table, treatment=Treatment())  # Its scales need not travel to the workers.
     job = Resampling(table, refit, int(options.random_state), block, linear, weighed)
 
     outcomes: dict[int, Resample | str] = {}

@@ -186,11 +186,12 @@ def test_new_data_is_encoded_like_the_old(clinic, read):
     table = read(clinic)
     south = (clinic.site == "south side").to_numpy()
     new = clinic[south].iloc[:, ::-1].assign(other=1)
-    np.testing.assert_array_equal(encode(new, table.columns, ReadOptions()).rows, table.rows[south])
+    alike = table.columns, ReadOptions(), table.treatment
+    np.testing.assert_array_equal(encode(new, *alike), table.rows[south])
     with pytest.raises(InputError, match="'west', which is none of its levels"):
-        encode(new.assign(site="west"), table.columns, ReadOptions())
+        encode(new.assign(site="west"), *alike)
     with pytest.raises(InputError, match="Unknown column 'dose'"):
-        encode(new.drop(columns="dose"), table.columns, ReadOptions())
+        encode(new.drop(columns="dose"), *alike)
 
 
 def test_an_amount_to_date_is_no_timestamp(chain, rng, read):

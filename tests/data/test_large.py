@@ -1,5 +1,7 @@
 """Tables in chunks, in parts and on a cluster give what they give in memory."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,28 @@ def test_parts_on_a_cluster(long, read, same, small_chunks, client, tmp_path):
         read(frame, client=client, keep_rows=True)
     with pytest.raises(InputError, match="Column 'dose', row 5001, is infinite"):
         read(frame.replace(1e6, np.inf), client=client)
+
+
+def test_the_sample_is_the_rows_with_the_lowest_lots(long, read, request, tmp_path):
+    long.to_csv(tmp_path / "t.csv", index=False)
+    rows = read(long, keep_wild=True).rows
+    request.getfixturevalue("small_chunks")
+    lowest = np.sort(np.random.default_rng(3).random(7000).argsort()[:500])
+    for data in (long, tmp_path / "t.csv"):
+        np.testing.assert_allclose(read(data, seed=3, keep_wild=True).rows, rows[lowest])
+
+
+def test_memory_does_not_grow_with_the_rows(read, rng, monkeypatch, tmp_path):
+    monkeypatch.setattr("tearless.data.survey.SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("tearless.data.sources.source.BLOCK_CELLS", 1)
+    peaks = []
+    for n in (10_000, 10_000, 200_000):  # The first also pays for imports.
+        pd.DataFrame(rng.random((n, 10))).to_parquet(tmp_path / "t.parquet")
+        tracemalloc.start()
+        read(tmp_path / "t.parquet")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.1 * peaks[1]
 
 
 def test_folders_name_columns(clinic, read, tmp_path):

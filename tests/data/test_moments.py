@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal, norm, rankdata
+from tables import from_rows
 
 from tearless import InputError, compare, learn, simulate
-from tearless.data.table import filled, from_rows, permuted, resampled, standardized
+from tearless.data.table import filled, permuted, resampled, standardized
 
 
 @pytest.mark.parametrize("as_published", [False, True])

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from dags import colliders
 from scipy.special import expit
+from tables import from_rows
 
 import tearless
 from tearless.data.constraints import Constraints
-from tearless.data.table import from_rows
 from tearless.discrete.orientation import orient
 from tearless.graph.column import Column
 from tearless.graph.equivalence import cpdag, pairs, topological_order

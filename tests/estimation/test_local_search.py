@@ -4,10 +4,10 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pytest
+from tables import from_rows
 
 import tearless
 from tearless.data.constraints import Constraints
-from tearless.data.table import from_rows
 from tearless.estimation import deviance, improve
 from tearless.graph.equivalence import pairs, topological_order
 from tearless.graph.metrics import compare

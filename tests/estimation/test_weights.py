@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
+from tables import from_rows
 
 import tearless
-from tearless.data.table import from_rows
 from tearless.estimation import describe, deviance, estimate
 from tearless.graph.column import Column
 from tearless.graph.equivalence import pairs

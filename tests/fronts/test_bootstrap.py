@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from tables import from_rows
 
 import tearless
 from tearless import workers
 from tearless.data.constraints import Constraints
-from tearless.data.table import from_rows
 from tearless.graph.column import Column
 from tearless.graph.record import Edge, Record
 from tearless.monitor import Monitor

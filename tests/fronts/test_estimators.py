@@ -92,6 +92,33 @@ def test_a_nonlinear_graph_scores_near_the_true_density():
     assert tearless.NOTEARS().fit(X[:1000]).score(X[1000:]) < true - 0.5
 
 
+def test_a_wild_value_is_missing_to_the_score_as_it_is_to_the_fit():
+    X = tearless.simulate(5, 600).X
+    wild, blank = X[400:].copy(), X[400:].copy()
+    wild[7, 2], blank[7, 2] = 1e6, np.nan
+    fitted = tearless.NOTEARS().fit(X[:400])
+    assert fitted.score(wild) == fitted.score(blank)
+    for keeping in ({"keep_wild": True}, {"published": True}):
+        assert tearless.NOTEARS(**keeping).fit(X[:400]).score(wild) < -1e6
+
+
+def test_new_rows_are_ranked_among_the_rows_that_were_fitted():
+    X = np.exp(tearless.simulate(4, 300, scaling="internal").X)
+    fitted = tearless.NOTEARS(column_transform="rank").fit(X)
+    scores = stats.norm.ppf(stats.rankdata(X, axis=0) / 301)
+    plain = tearless.NOTEARS(keep_wild=True).fit(scores)
+    top = X[:, 0].argsort()[-20:]
+    assert fitted.score(X[top]) == pytest.approx(plain.score(scores[top]))
+
+
+def test_a_nonlinear_score_does_not_follow_later_changes_to_the_training_rows():
+    X = tearless.simulate(4, 300, mechanism="mim").X
+    first, second = (tearless.NOTEARSSobolev().fit(X) for _ in range(2))
+    rows, expected = X.copy(), first.score(X)
+    X[:] = 0.0
+    assert pickle.loads(pickle.dumps(second)).score(rows) == expected
+
+
 def test_a_grid_search_over_a_pipeline_rejects_a_penalty_that_empties_the_graph():
     X = tearless.simulate(6, 300).data
     pipeline = make_pipeline(StandardScaler(), tearless.NOTEARS(published=True))

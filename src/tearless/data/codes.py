@@ -12,6 +12,7 @@ _CODES = [-9, *_NINES, *(-code for code in _NINES)]
 _GAP = 3.0  # times the range of the other values
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def refuse_codes(encoder: Encoder, sample: Floats, extent: Extent) -> None:
     """Ask about a code that is too common to be blanked as wild. As a number it invents edges."""
     ends = np.column_stack([extent.low, extent.high])[encoder.positions]

@@ -10,6 +10,7 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.data.encoding import Encoder, starts_of
 from tearless.data.missing import RowPass, estimate
+from tearless.data.series import histories
 from tearless.data.sources.block import Block
 from tearless.data.sources.source import Source, block_rows
 from tearless.data.survey import Survey, sample_size
@@ -30,22 +31,15 @@ def gather(
     seed: int,
     keep_rows: bool,
     monitor: Monitor,
-    counted: bool = True,
 ) -> Table:
-    """`sample` is the survey's, encoded. If `counted`, the columns' `missing` is this source's."""
+    """`sample` is the survey's, encoded."""
     columns, lags = tuple(encoder.columns), options.lags
     rows, sampled = encoder.treated(sample), len(sample) < source.n
-    if sampled and source.remote and (lags or keep_rows):
-        raise InputError(
-            f"{'`lags`' if lags else 'A bootstrap, or this method or loss,'} needs all "
-            f"{source.n:,} rows on one machine, and a table on a cluster is never collected. "
-            "Pass a pandas DataFrame, or a path without a client."
-        )
+    if sampled and (lags or keep_rows):
+        _refuse_remote(source, "`lags`" if lags else "A bootstrap, or this method or loss,")
     starts, told = starts_of(columns, lags) if lags else encoder.starts, []
     whole: RowPass | None = None
     if lags:
-        from tearless.data.series import histories
-
         index, notice = histories(source, options)
         told.append(notice)
         base = _collected(source, encoder, spill=True) if sampled else rows
@@ -66,12 +60,30 @@ def gather(
         starts[1 : len(columns) + 1] - starts[: len(columns)],
         extent=found.extent if rows is found.sample.numbers and not sampled else None,
         whole=whole,
-        complete=counted and not encoder.fences and not any(c.missing for c in columns),
+        complete=not encoder.fences and not any(c.missing for c in columns),
         monitor=monitor,
     )
     if keep_rows and whole:
         rows = _lagged(base, index) if lags else _collected(source, encoder, spill=False)
     return Table(columns, moments, rows, lags, tuple(told))
+
+
+def every_row(source: Source, encoder: Encoder, sample: Floats, options: ReadOptions) -> Floats:
+    """All encoded rows, with their lagged copies. `sample` is the survey's, encoded."""
+    if len(sample) < source.n:
+        _refuse_remote(source, "A score")
+        rows = _collected(source, encoder, spill=False)
+    else:
+        rows = encoder.treated(sample)
+    return _lagged(rows, histories(source, options)[0]) if options.lags else rows
+
+
+def _refuse_remote(source: Source, purpose: str) -> None:
+    if source.remote:
+        raise InputError(
+            f"{purpose} needs all {source.n:,} rows on one machine, and a table on a cluster is "
+            "never collected. Pass a pandas DataFrame, or a path without a client."
+        )
 
 
 def _collected(source: Source, encoder: Encoder, spill: bool) -> Floats:

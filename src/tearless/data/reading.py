@@ -1,28 +1,26 @@
 """From whatever the user has to a typed table: survey, type, encode, and take the moments."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tearless.arrays import Floats, Ints
-from tearless.data import notices, wild
+from tearless.arrays import Floats
+from tearless.data import notices
 from tearless.data.codes import refuse_codes
 from tearless.data.copies import find_copies
 from tearless.data.encoding import Encoder
-from tearless.data.gathering import gather
+from tearless.data.gathering import every_row, gather
 from tearless.data.kinds import Typed, infer
 from tearless.data.limits import check_size
 from tearless.data.plain import plain_table
 from tearless.data.sources import open_source
-from tearless.data.sources.block import Block
 from tearless.data.sources.source import Source
 from tearless.data.sources.spelling import Spelling
 from tearless.data.survey import Survey, survey
-from tearless.data.table import Table, permuted
+from tearless.data.table import Table, Treatment, permuted
+from tearless.data.treatment import fence, sorted_values, take_ranks
 from tearless.errors import InputError
 from tearless.graph.column import Column
 from tearless.monitor import Monitor
@@ -66,12 +64,14 @@ def read_table(
 
     encoder = _encoder(source, found, typed, options, keep_rows)
     sample = encoder.plain(found.sample)
+    treatment = Treatment()
     if options.transform == "rank":
-        _take_ranks(encoder, sample)
+        treatment = Treatment(scales=sorted_values(encoder, sample))
+        take_ranks(encoder, treatment.scales)
     elif not (as_published or options.keep_wild):
-        with np.errstate(over="ignore", invalid="ignore"):  # The wildest values are near 1e308.
-            told += _fence(encoder, sample, source, found)
-            refuse_codes(encoder, sample, found.extent)
+        treatment = Treatment(blanks_wild=True)
+        told += fence(encoder, sample, source, found.extent)
+        refuse_codes(encoder, sample, found.extent)
     table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor)
     _refuse_overflow(table, found, encoder)
 
@@ -82,27 +82,30 @@ def read_table(
         aside += [names[j] for j in copies]
         table = permuted(table, np.delete(np.arange(len(names)), list(copies)))
     told += [*table.notices, *notices.about_columns(table.columns, table.moments)]
-    return Table(table.columns, table.moments, table.rows, table.lags, tuple(told), tuple(aside))
+    return replace(table, notices=tuple(told), set_aside=tuple(aside), treatment=treatment)
 
 
-def encode(data: Any, columns: Sequence[Column], options: ReadOptions) -> Table:
-    """Read all rows of new data with the columns and levels of an existing graph.
+def encode(
+    data: Any, columns: Sequence[Column], options: ReadOptions, treatment: Treatment
+) -> Floats:
+    """All rows of new data, with the columns, levels and treatment of a table that was fitted.
 
     The columns are found by name, or by position in an array that has just as many.
     """
-    names, monitor = [column.name for column in columns], Monitor()
+    names = [column.name for column in columns]
     if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
         data = dict(zip(names, data.T, strict=True))
     options = replace(options, columns=names, drop=None, types=None)
-    source = _opened(data, options, None, monitor, least=1)
+    source = _opened(data, options, None, Monitor(), least=1)
     found = survey(source, 0)
     position = {name: j for j, name in enumerate(source.names)}
     typed = Typed({position[column.name]: column for column in columns}, {})
     encoder = _encoder(source, found, typed, options, keep_rows=True)
     sample = encoder.plain(found.sample)
-    if options.transform == "rank":
-        _take_ranks(encoder, sample)
-    return gather(source, found, encoder, sample, options, 0, True, monitor, counted=False)
+    take_ranks(encoder, treatment.scales)
+    if treatment.blanks_wild:
+        fence(encoder, sample, source, found.extent)
+    return every_row(source, encoder, sample, options)
 
 
 def _opened(data: Any, options: ReadOptions, client: Any, monitor: Monitor, least: int) -> Source:
@@ -127,43 +130,6 @@ def _encoder(
     p = int(encoder.starts[-1]) * (options.lags + 1)
     check_size(p, source.n if keep_rows else found.sample.size)
     return encoder
-
-
-def _is_numeric(column: Column) -> bool:
-    return not column.levels and column.kind != "binary"
-
-
-def _take_ranks(encoder: Encoder, sample: Floats) -> None:
-    for j, column in zip(encoder.starts.tolist(), encoder.columns, strict=False):
-        if _is_numeric(column):
-            encoder.ranks[j] = np.sort(sample[~np.isnan(sample[:, j]), j])
-    # Scores keep the order of counts, but are no counts.
-    encoder.columns = [
-        c._replace(kind="ordinal") if c.kind == "count" else c for c in encoder.columns
-    ]
-
-
-def _fence(encoder: Encoder, sample: Floats, source: Source, found: Survey) -> list[str]:
-    """Have the encoder blank wild values, if there are any, and say which."""
-    suspect = wild.suspects(found.extent)[encoder.positions].nonzero()[0].tolist()
-    watched = [k for k in suspect if _is_numeric(encoder.columns[k])]
-    if not watched:
-        return []
-    extent = found.extent.only([encoder.positions[k] for k in watched])
-    encoder.fences = wild.find_fences(sample, encoder.starts[watched], extent, source.n)
-    if encoder.fences is None:
-        return []
-    counts, first = Counter[str](), 0
-    for places, nodes in source.each(partial(_wild_cells, encoder)):
-        first = first or places[:1].sum()
-        counts.update(encoder.columns[k].name for k in nodes.tolist())
-    return [notices.wild(counts, f"{source.unit} {first}")] if counts else []
-
-
-def _wild_cells(encoder: Encoder, block: Block) -> tuple[Ints, Ints]:
-    assert encoder.fences
-    rows, columns = encoder.fences.cells(encoder.plain(block))
-    return block.places[rows], encoder.starts.searchsorted(columns)
 
 
 def _refuse_overflow(table: Table, found: Survey, encoder: Encoder) -> None:

@@ -1,16 +1,23 @@
 """A typed table, ready to be fitted, and the tables that derive from one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tearless.arrays import Floats, Ints
-from tearless.data.encoding import starts_of
 from tearless.data.missing import conditional_means, estimate
 from tearless.data.moments import Moments
 from tearless.data.panels import panels
 from tearless.graph.column import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Treatment:
+    """What was done to a table's numbers, and so must be done to any rows that test its graph."""
+
+    blanks_wild: bool = False
+    scales: Mapping[str, Floats] = field(default_factory=dict)  # sorted values, where ranked
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,19 +31,11 @@ class Table:
     lags: int = 0
     notices: tuple[str, ...] = ()
     set_aside: tuple[str, ...] = ()  # the columns of the input that are not nodes
+    treatment: Treatment = field(default_factory=Treatment)
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
-
-
-def from_rows(
-    columns: Sequence[Column], rows: Floats, lags: int = 0, notices: Sequence[str] = ()
-) -> Table:
-    """The table of rows that are already encoded. They may have missing cells."""
-    starts = starts_of(columns, lags)
-    moments = estimate(rows, starts, np.diff(starts)[: len(columns)])
-    return Table(tuple(columns), moments, rows, lags, tuple(notices))
 
 
 def node_order(order: Ints, lags: int) -> Ints:

@@ -19,7 +19,7 @@ def open_source(data: Any, options: ReadOptions, client: Any, monitor: Monitor) 
     if _is(data, "pandas", "DataFrame"):
         return from_pandas(data, options)
     if _is(data, "dask.dataframe", "DataFrame"):
-        from tearless.data.sources.partitions import from_dask
+        from tearless.data.sources.dask_frame import from_dask
 
         return from_dask(data, options, client)
     if _is(data, "polars", "LazyFrame"):

@@ -90,7 +90,7 @@ def from_text(
             shown = listed([f"{line} ({quoted(said, 30)})" for line, said in remarks.items()], 4)
             source.notices.append(f"Skipped what is not part of the table: line {shown}.")
         source.n = n
-        pa.default_memory_pool().release_unused()
+        pa.default_memory_pool().release_unused()  # or the fit's peak would stand on top of it
 
     if numeric and path and path.stat().st_size > 16 * CHUNK and not options.lags:
         source.each, source.counted = _Streamed(path, len(start), blocks, spool), False

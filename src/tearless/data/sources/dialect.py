@@ -20,6 +20,8 @@ class Dialect(NamedTuple):
 
     def tidied(self, text: bytes) -> bytes:
         """The text without the spaces that a CSV parser would take for fields or their content."""
+        if self.separator == " " and b'"' not in text:
+            return b"".join([b" ".join(line.split()) + b"\n" for line in text.splitlines()])
         if self.separator == " ":
             return _ALIGNING.sub(lambda match: match[1] or b" " * bool(match[2]), text)
         if self.padded:

@@ -1,14 +1,12 @@
 """Opening a file, whose format is told by its first bytes so that a pipe needs no extension."""
 
 import bz2
-import csv
 import gzip
 import io
 import lzma
 import sys
 import zlib
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +16,9 @@ from tearless.data.sources.delimited import from_text
 from tearless.data.sources.memory import from_array, from_columns
 from tearless.data.sources.source import Source
 from tearless.data.sources.text import Encoded, as_utf8
-from tearless.errors import InputError, unknown
+from tearless.errors import InputError
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
-from tearless.wording import listed
 
 _COMPRESSED: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -42,7 +39,7 @@ def from_file(given: Any, options: ReadOptions, client: Any, monitor: Monitor) -
             if path is None:
                 stream = sys.stdin.buffer if given == "-" else given
             elif path.is_dir() or (path.is_file() and _is_parquet(path)):
-                from tearless.data.sources.partitions import from_parquet
+                from tearless.data.sources.parquet import from_parquet
 
                 return from_parquet(path, options, client)
             else:
@@ -65,7 +62,9 @@ def _from_stream(stream: Any, path: Path | None, options: ReadOptions, monitor: 
             head, stream = _peeked(unpack(stream))
             path = None
     if head.startswith(_WORKBOOKS):
-        return _from_workbook(io.BytesIO(stream.read()), options, monitor)
+        from tearless.data.sources.workbook import from_workbook
+
+        return from_workbook(io.BytesIO(stream.read()), options, monitor)
     if options.sheet is not None:
         raise InputError("`sheet` was given, but the input is not a workbook.")
     if head.startswith((b"\x93NUMPY", _PARQUET)):
@@ -81,7 +80,7 @@ def _from_binary(head: bytes, file: Path | io.BytesIO, options: ReadOptions) -> 
         if head.startswith(_PARQUET):
             import pyarrow.parquet as pq
 
-            from tearless.data.sources.partitions import without_index
+            from tearless.data.sources.parquet import without_index
 
             data = pq.read_table(file)
             data = data.select(without_index(data.schema, options))
@@ -92,37 +91,6 @@ def _from_binary(head: bytes, file: Path | io.BytesIO, options: ReadOptions) -> 
     if isinstance(data, np.ndarray):
         return from_array(data, options)
     return from_columns(data.column_names, data.columns, options)
-
-
-def _from_workbook(file: io.BytesIO, options: ReadOptions, monitor: Monitor) -> Source:
-    """A sheet goes the way of a text file, as it has the same titles, blank rows and totals."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(file)
-        names = book.sheet_names
-        if options.sheet is not None and options.sheet not in names:
-            raise unknown("sheet", options.sheet, names)
-        wanted = names if options.sheet is None else [options.sheet]
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted}
-        cells = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
-        name = next(name for name in wanted if 10 * cells[name] >= max(cells.values()))
-        rows = sheets[name].to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise InputError(f"The file is not a workbook that can be read: {error}") from None
-    point = options.decimal or "."
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"{c!r}".removesuffix(".0").replace(".", point) if type(c) is float else c for c in row]
-        for row in rows
-    )
-    text.seek(0)
-    source = from_text(Encoded(text), replace(options, separator=",", decimal=point), monitor)
-    source.unit = "row"
-    if options.sheet is None and len(names) > 1:
-        others = listed([repr(other) for other in names if other != name])
-        source.notices.append(f"Read the sheet {name!r}. `sheet` chooses among the rest: {others}.")
-    return source
 
 
 class _Rejoined(io.RawIOBase):

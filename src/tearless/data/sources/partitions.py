@@ -1,113 +1,21 @@
-"""Tables in parts, which are read where the work is done: Parquet files and Dask DataFrames.
+"""Tables in parts, which are read where the work is done.
 
 The parts' results are combined in the parts' order, so the number of workers changes nothing.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from itertools import accumulate
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from tearless.data.sources.arrow import as_arrow, categorical, to_block
+from tearless.data.sources.arrow import to_block
 from tearless.data.sources.block import Block
-from tearless.data.sources.memory import index_keys
-from tearless.data.sources.source import Source, block_rows, choose
 from tearless.data.sources.spelling import Spelling
-from tearless.errors import InputError
-from tearless.options import ReadOptions
 
 T = TypeVar("T")
 
 
-class _File(NamedTuple):
-    path: Path
-    names: list[str]
-    constants: dict[str, Any]  # the columns that folders such as `year=2020` stand for
-
-    def batches(self) -> Iterator[list[Any]]:
-        stored = [name for name in self.names if name not in self.constants]
-        with _opened(self.path) as file:
-            if absent := set(stored) - set(file.schema_arrow.names):
-                raise InputError(f"{self.path} lacks the column {min(absent)!r} of the first file.")
-            # One reader over all row groups would hold on to every page that it has read.
-            for group in range(file.num_row_groups):
-                rows = block_rows(4 * len(self.names))  # Decoding holds several copies.
-                for batch in file.iter_batches(rows, [group], stored, use_threads=False):
-                    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-                    for name, value in self.constants.items():
-                        columns[name] = pa.repeat(value, len(batch))
-                    yield [columns[name] for name in self.names]
-
-
-def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
-    found = _folder(path) if path.is_dir() else {path: {}}
-    first, constants = next(iter(found.items()))
-    with _opened(first) as file:
-        schema = file.schema_arrow
-    given = without_index(schema, options)
-    _, names, left_out = choose(given + [name for name in constants if name not in given], options)
-    files = [_File(each.absolute(), names, constants) for each, constants in found.items()]
-    sizes = []
-    for part in files:
-        with _opened(part.path) as file:
-            sizes.append(file.metadata.num_rows)
-    *starts, n = accumulate(sizes, initial=0)
-    spelling = Spelling.of(options)
-
-    def each(function: Callable[[Block], T]) -> Iterator[T]:
-        if client is None:
-            for part, start in zip(files, starts, strict=True):
-                yield from _apply(function, spelling, part.batches(), start)
-            pa.default_memory_pool().release_unused()
-        else:
-            work = partial(_on_file, function, spelling)
-            tasks = [partial(work, *pair) for pair in zip(files, starts, strict=True)]
-            yield from _gathered([client.submit(task, pure=False) for task in tasks])
-
-    head = next((batch for part in files for batch in part.batches()), [])
-    declared = categorical(head, spelling)
-    return Source(names, left_out, n, each, declared, remote=client is not None)
-
-
-def without_index(schema: Any, options: ReadOptions) -> list[str]:
-    """A file's columns, but for the index that pandas stores among them."""
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    return [n for n in schema.names if n not in index or n in (options.time, options.series)]
-
-
-def from_dask(frame: Any, options: ReadOptions, client: Any) -> Source:
-    from dask.base import compute
-    from dask.delayed import delayed
-
-    if index_keys(frame._meta, options):
-        frame = frame.reset_index()
-    chosen, names, left_out = choose(frame.columns, options)
-    frame = frame[[frame.columns[j] for j in chosen]]
-    parts, spelling = frame.to_delayed(), Spelling.of(options)
-
-    def run(tasks: list[Any]) -> Iterator[Any]:
-        if client is not None:
-            return _gathered(client.compute(tasks))
-        return (result for results in compute(*tasks) for result in results)  # type: ignore[no-untyped-call]
-
-    heads = list(run([delayed(partial(_describe, spelling))(part) for part in parts]))
-    *starts, n = accumulate((size for size, _ in heads), initial=0)
-
-    def each(function: Callable[[Block], T]) -> Iterator[T]:
-        work = delayed(partial(_on_frame, function, spelling))
-        return run([work(*pair) for pair in zip(parts, starts, strict=True)])
-
-    return Source(names, left_out, n, each, heads[0][1], remote=True)
-
-
-def _apply(
+def over_batches(
     function: Callable[[Block], T], spelling: Spelling, batches: Iterator[list[Any]], start: int
 ) -> Iterator[T]:
     for columns in batches:
@@ -116,47 +24,7 @@ def _apply(
         start += len(places)
 
 
-def _on_file(
-    function: Callable[[Block], T], spelling: Spelling, file: _File, start: int
-) -> list[T]:
-    return list(_apply(function, spelling, file.batches(), start))
-
-
-def _on_frame(function: Callable[[Block], T], spelling: Spelling, part: Any, start: int) -> list[T]:
-    columns = [as_arrow(column) for _, column in part.items()]
-    step = block_rows(len(columns))
-    batches = ([column[k : k + step] for column in columns] for k in range(0, len(part), step))
-    return list(_apply(function, spelling, batches, start))
-
-
-def _describe(spelling: Spelling, part: Any) -> list[tuple[int, dict[int, tuple[str, ...]]]]:
-    return [(len(part), categorical([as_arrow(c) for _, c in part.head(1).items()], spelling))]
-
-
-def _gathered(futures: Sequence[Any]) -> Iterator[Any]:
+def gathered(futures: Sequence[Any]) -> Iterator[Any]:
     for future in futures:
         yield from future.result()
         future.release()
-
-
-def _folder(path: Path) -> dict[Path, dict[str, Any]]:
-    """The folder's files, part 2 before part 10, each with the columns that its path gives."""
-    import pyarrow.dataset as ds
-
-    try:
-        fragments = list(ds.dataset(path, partitioning="hive").get_fragments())
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is a folder, but not one of Parquet files: {error}") from None
-    if not fragments:
-        raise InputError(f"{path} is a folder without Parquet files.")
-    fragments.sort(key=lambda each: re.sub(r"\d+", lambda digits: digits[0].zfill(20), each.path))
-    return {Path(each.path): ds.get_partition_keys(each.partition_expression) for each in fragments}
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-            yield file
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"Cannot read {path} as Parquet: {error}") from None

@@ -13,13 +13,15 @@ import numpy as np
 
 import tearless
 from tearless.data.constraints import Constraints
-from tearless.data.table import from_rows, standardized
+from tearless.data.reading import read_table
+from tearless.data.table import standardized
 from tearless.discrete import starts
 from tearless.discrete.refine import refine
 from tearless.discrete.score import Score
 from tearless.discrete.search import Search
 from tearless.graph.metrics import compare
 from tearless.monitor import Monitor
+from tearless.options import ReadOptions
 
 GRAPHS = {"ER2": ("er", 2), "ER4": ("er", 4), "SF4": ("sf", 4)}
 # Which default was chosen with a set in view.
@@ -201,8 +203,8 @@ def real(arguments):
 def _stages(X):
     """Each stage's graph, and its seconds where it stands alone."""
     graph, seconds = timed(learn, X)
-    columns, weights, d = graph.columns, graph.report.raw_weights, X.shape[1]
-    moments = standardized(from_rows(columns, X), common=False).moments
+    weights, d = graph.report.raw_weights, X.shape[1]
+    moments = standardized(read_table(X, ReadOptions(), as_published=True)).moments
     score = Score.of(moments, Constraints.none(d, d))
 
     def descent(start):

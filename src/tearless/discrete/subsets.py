@@ -9,7 +9,7 @@ from math import inf
 import numpy as np
 
 from tearless.arrays import Floats, Ints
-from tearless.jit import kernel
+from tearless.jit import bare_kernel
 from tearless.monitor import Monitor
 
 _SLICE = 2**20
@@ -36,8 +36,9 @@ def best_order(d: int, local: Callable[[int, Floats], None], tie: float, monitor
         within[j] = inf
         local(j, within[j])
         least_over_subsets(within[j])
-    best = np.zeros(2**d)  # [S]: the best score of a DAG on S
-    for first in range(1, 2**d, _SLICE):
+    best = np.full(2**d, inf)  # [S]: the best score of a DAG on S
+    best[0] = 0.0
+    for first in range(0, 2**d, _SLICE):
         _best_dags(within, best, first, min(first + _SLICE, 2**d))
         if monitor.expired():
             raise OutOfTime
@@ -52,29 +53,41 @@ def best_order(d: int, local: Callable[[int, Floats], None], tie: float, monitor
     return order
 
 
-@kernel
+@bare_kernel
 def least_over_subsets(scores: Floats) -> None:
     """Replace each set's score by the least of its subsets'."""
-    bit = 1
+    for S in range(len(scores)):  # The lowest bits, whose blocks are too short to vectorise.
+        scores[S] = min(scores[S], scores[S & ~8], scores[S & ~4], scores[S & ~2], scores[S & ~1])
+    bit = 16
     while bit < len(scores):
         for block in range(0, len(scores), 2 * bit):
-            for S in range(block, block + bit):
-                scores[S + bit] = min(scores[S + bit], scores[S])
+            without, with_it = scores[block : block + bit], scores[block + bit : block + 2 * bit]
+            for S in range(bit):
+                with_it[S] = min(with_it[S], without[S])
         bit *= 2
 
 
-@kernel
+@bare_kernel
 def _without(S: int, j: int) -> int:
     """S among the nodes other than j."""
     return S >> j + 1 << j | S & (1 << j) - 1
 
 
-@kernel
+@bare_kernel
 def _best_dags(within: Floats, best: Floats, first: int, last: int) -> None:
-    """Every DAG has a sink, which is free to take its best parents."""
-    for S in range(first, last):
-        least = inf
-        for j in range(len(within)):
-            if S >> j & 1:
-                least = min(least, best[S ^ 1 << j] + within[j, _without(S, j)])
-        best[S] = least
+    """Every DAG has a sink, which is free to take its best parents.
+
+    The sets come in blocks that share their high nodes. Such a sink serves a whole block at once.
+    """
+    low = min(len(within), 5)
+    for start in range(first, last, 1 << low):
+        block = best[start : start + (1 << low)]
+        for j in range(low, len(within)):
+            if start >> j & 1:
+                rest, own = best[start ^ 1 << j :], within[j, _without(start, j) :]
+                for k in range(len(block)):
+                    block[k] = min(block[k], rest[k] + own[k])
+        for S in range(start, start + len(block)):
+            for j in range(low):
+                if S >> j & 1:
+                    best[S] = min(best[S], best[S ^ 1 << j] + within[j, _without(S, j)])

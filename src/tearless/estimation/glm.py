@@ -47,10 +47,11 @@ def fit_glm(
         gradient = Z @ (y - mean) - prior * beta
         step = covariance @ gradient
         # The gain that the step promises, against what rounding lets the cost show.
-        least = tolerance + 1e-15 * abs(cost)
-        while gradient @ step > least and (trial := evaluate(beta + step))[0] >= cost:
-            step /= 2
-        if not gradient @ step > least:
+        promised, least = float(gradient @ step), tolerance + 1e-15 * abs(cost)
+        while promised > least and (trial := evaluate(beta + step))[0] >= cost:
+            step, promised = step / 2, promised / 2
+        if not promised > least:
+            cost -= max(0.0, promised)
             break
         beta, (cost, mean, variance) = beta + step, trial
     return GlmFit(beta, cost, y - mean, variance, covariance)

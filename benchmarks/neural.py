@@ -5,26 +5,29 @@ Edges are counted as each program returns them, so a peer's cycle costs it nothi
 
 import logging
 import os
+from functools import partial
 
-from harness import main, seeds, timed
+from harness import FIRST_SEED, main, seeds, timed
 
 os.environ["TQDM_DISABLE"] = "1"
 
 import numpy as np
 import torch
-from castle.algorithms import DAG_GNN, NotearsNonlinear
-from dagma.nonlinear import DagmaMLP, DagmaNonlinear
 
 import tearless
 
-NONLINEAR = ("notears-sobolev", "notears-mlp", "dagma-mlp", "dag-gnn")
+NEURAL = ("notears-mlp", "dagma-mlp", "dag-gnn")
+NONLINEAR = ("notears-sobolev", *NEURAL)
 MECHANISMS = ("mlp", "mim", "gp", "additive")
+GPU_CASES = [(True, 10, 1000), (True, 20, 20_000), (False, 10, 1000), (False, 100, 2000)]
 
 
-def castle(learner):
+def castle(learner, **options):
     def run(X):
+        from castle import algorithms
+
         torch.manual_seed(0)
-        model = learner()
+        model = getattr(algorithms, learner)(**options)
         model.learn(X.copy())
         return np.asarray(model.causal_matrix)
 
@@ -32,21 +35,28 @@ def castle(learner):
 
 
 def dagma(X):
+    from dagma.nonlinear import DagmaMLP, DagmaNonlinear
+
     torch.manual_seed(0)
     return DagmaNonlinear(DagmaMLP([X.shape[1], 10, 1])).fit(X.copy())
 
 
 PEERS = {
-    "notears-mlp": ("gCastle NotearsNonlinear", castle(NotearsNonlinear)),
-    "notears-sobolev": ("gCastle Sobolev", castle(lambda: NotearsNonlinear(model_type="sob"))),
+    "notears-mlp": ("gCastle NotearsNonlinear", castle("NotearsNonlinear")),
+    "notears-sobolev": ("gCastle Sobolev", castle("NotearsNonlinear", model_type="sob")),
     "dagma-mlp": ("dagma 1.1.1", dagma),
-    "dag-gnn": ("gCastle DAG_GNN", castle(DAG_GNN)),
+    "dag-gnn": ("gCastle DAG_GNN", castle("DAG_GNN")),
 }
 
 
 def ours(X, method, **options):
     device = {} if method == "notears-sobolev" else {"device": "cpu"}
     return tearless.learn(X, method=method, n_jobs=1, **device, **options).weights
+
+
+def warm(method, **options):
+    """Load and compile what the method needs."""
+    ours(tearless.simulate(3, 100, degree=1).X, method, **options)
 
 
 def shd(estimate, truth):
@@ -58,7 +68,7 @@ def shd(estimate, truth):
 def race(method, d, mechanism, count, target):
     """A row per seed, then their sums."""
     name, peer = PEERS[method]
-    ours(tearless.simulate(3, 100, degree=1).X, method, published=True)  # loads and compiles
+    warm(method, published=True)
 
     def row(seed, peer_seconds, seconds, peer_shd, our_shd):
         return {
@@ -123,7 +133,7 @@ def standardised(arguments):
 def defaults(arguments):
     """Mean SHD of our defaults on standardised data; ER2 (40 edges), d = 20, n = 1000"""
     for method in NONLINEAR:
-        ours(tearless.simulate(3, 100, degree=1).X, method)
+        warm(method)
         row, times = {"method": method}, []
         for mechanism in MECHANISMS:
             errors = []
@@ -136,6 +146,39 @@ def defaults(arguments):
         yield row | {"seconds a fit": float(np.mean(times))}
 
 
+def growth(arguments):
+    """Our defaults on larger standardised tables; ER2, MLP mechanisms"""
+    for method in NEURAL:
+        warm(method)
+        for d, n in [(8, 1000), (50, 1000), (100, 1000), (20, 100_000)]:
+            case = tearless.simulate(
+                d, n, mechanism="mlp", scaling="standardize", random_state=FIRST_SEED
+            )
+            W, seconds = timed(ours, case.X, method)
+            yield {"method": method, "d": d, "n": n, "s": seconds, "SHD": shd(W, case.weights)}
+
+
+def gpu(arguments):
+    """Seconds on a CUDA GPU and on the same machine's CPU; ER2, MLP mechanisms"""
+    if not torch.cuda.is_available():
+        yield {"GPU": "none"}
+        return
+    cores = os.cpu_count()
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {cores} cores\n")
+    torch.set_num_threads(cores)
+    for method in NEURAL:
+        for published, d, n in GPU_CASES:
+            X = tearless.simulate(d, n, mechanism="mlp", random_state=FIRST_SEED).X
+            fit = partial(tearless.learn, method=method, published=published)
+            row = {"method": method + ", published" * published, "d": d, "n": n}
+            for device in ("cpu", "cuda"):
+                fit(X[:100, :3], device=device)  # loads and compiles
+                row[f"{device}, s"] = timed(fit, X, device=device)[1]
+            default = fit(X, time_limit=1e-9).report.settings["device"]
+            yield row | {"gain": row["cpu, s"] / row["cuda, s"], "default device": default}
+    torch.set_num_threads(1)
+
+
 if __name__ == "__main__":
     logging.disable(logging.INFO)
-    main(notears_mlp_10, notears_mlp_20, dagma_mlp, dag_gnn, standardised, defaults)
+    main(notears_mlp_10, notears_mlp_20, dagma_mlp, dag_gnn, standardised, defaults, growth, gpu)

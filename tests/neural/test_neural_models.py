@@ -15,9 +15,9 @@ from tearless.graph.column import Column  # noqa: E402
 from tearless.monitor import Monitor  # noqa: E402
 from tearless.neural.autoencoder import Autoencoder, relu_network  # noqa: E402
 from tearless.neural.descent import Local, descend  # noqa: E402
-from tearless.neural.evidence import Regression, regress  # noqa: E402
 from tearless.neural.mlp import Loss, Networks  # noqa: E402
-from tearless.neural.targets import Number, choices  # noqa: E402
+from tearless.neural.search.evidence import Regression, regress  # noqa: E402
+from tearless.neural.search.targets import Number, choices  # noqa: E402
 from tearless.neural.training import Problem  # noqa: E402
 
 CPU = torch.device("cpu")
@@ -130,7 +130,12 @@ def test_descent_solves_a_lasso():
 
 def test_the_evidence_of_a_constant_is_the_gaussian_integral():
     y = np.random.default_rng(6).normal(0.3, 1, N).astype(np.float32)
-    fit = regress(np.ones((1, N), np.float32), Number(y, 1.0, 0.7), Regression.random(1, 0), 30)
+    fit = regress(
+        np.ones((1, N), np.float32),
+        Number(y, np.ones_like(y), 1.0, 0.7),
+        Regression.random(1, 0),
+        30,
+    )
     K = 0.7 * np.eye(N) + 1  # the noise, plus the prior on the constant
     expected = (y @ np.linalg.solve(K, y) + np.linalg.slogdet(K)[1]) / 2
     assert fit.cost == pytest.approx(expected, abs=1e-3)

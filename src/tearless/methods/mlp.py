@@ -14,6 +14,7 @@ from tearless.methods.task import Fit, Task
 from tearless.neural.training import Point, Problem, best
 
 STEPS = 300
+LOOSE = 3e-3  # per node: the default's tolerance. Its search needs only a start.
 CENTRAL_PATH = (10.0, 100.0, 1e3, 1e4)  # 1/μ
 
 
@@ -24,7 +25,7 @@ def _notears(task: Task, setup: Setup) -> Fit:
 
     def path(problem: Problem, start: Point) -> Run[Point]:
         def solve(point: Point, rho: float, alpha: float) -> Point:
-            return problem.solve(point, rho, alpha, STEPS, 3e-4 * d)
+            return problem.solve(point, rho, alpha, STEPS, (3e-4 if published else LOOSE) * d)
 
         return augmented_lagrangian(solve, start, schedule, task.monitor)
 
@@ -37,7 +38,7 @@ def _dagma(task: Task, setup: Setup) -> Fit:
 
     def path(problem: Problem, start: Point) -> Run[Point]:
         def solve(point: Point, alpha: float, stage: int) -> Point:
-            return problem.solve(point, 0.0, alpha, STEPS, (1e-4 if published else 3e-4) * d)
+            return problem.solve(point, 0.0, alpha, STEPS, (1e-4 if published else LOOSE) * d)
 
         alphas = CENTRAL_PATH if published else (1.0, *CENTRAL_PATH[:-1])
         return penalty_path(solve, start, alphas, task.monitor)

@@ -108,8 +108,13 @@ def relu_network(parameters: Tensor, x: Tensor) -> Tensor:
     first = (lines * falls).sum(1, keepdim=True)
     slope, intercept = torch.cat([first, torch.where(falls, -lines, lines)], 1).cumsum(1)
     piece = torch.bucketize(x.detach().contiguous(), kinks).ravel()
-    line: Tensor = slope.index_select(0, piece) * x.ravel() + intercept.index_select(0, piece)
+    line = _looked_up(slope, piece) * x.ravel() + _looked_up(intercept, piece)
     return line.view_as(x) + parameters[-1]
+
+
+def _looked_up(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`, in the form whose gradient this device sums in a fixed order."""
+    return table[index] if table.is_cuda else table.index_select(0, index)
 
 
 def _identity(spread: float, units: int, rng: np.random.Generator) -> Floats:

@@ -26,6 +26,8 @@ class Networks:
     θ holds W (q x units x p), b, and the logarithms of the noise variances. Given those, v and c
     are a ridge regression, which is solved exactly. That takes them out of the search, and with
     them most of its ill conditioning. For the same reason b is the bias on centred columns.
+
+    A GPU makes the host wait for each result that it sends back, so a call asks for only two.
     """
 
     def __init__(
@@ -45,8 +47,9 @@ class Networks:
         centred = (rows - rows.mean(0)).astype(np.float32)
         self.variance = np.square(centred, dtype=np.float64).mean(0)
         self.X = torch.as_tensor(np.vstack([centred.T, np.ones_like(centred[:, 0])]), device=device)
-        self.Y = self.X[self.targets.tolist(), None]  # q x 1 x n
-        self.H = self.X.new_empty(q, units, n)
+        # For each predicted column: its hidden units, a row of ones, and the column itself.
+        self.Z = self.X.new_ones(units + 2, q, n)
+        self.Z[-1] = self.X[self.targets.tolist()]
         # No column is fitted more closely than float32 can tell.
         self.floor = 1e-6 * self.variance[self.targets] + 1e-30
 
@@ -75,21 +78,15 @@ class Networks:
         precision = np.ones(q) if noise is None else np.exp(-log_variance.clip(-200, 200))[noise]
         decay = lambda2 * decay_biases
 
-        H, n = self.H, self.X.shape[1]
-        torch.mm(self._tensor(np.column_stack([W, b])), self.X, out=H.view(-1, n))
-        H.sigmoid_()
-        v, offset, kappa, level = self._output_layer(precision, decay)
-        # The residuals are taken row by row, since the Gram matrix is too coarse in float32.
-        R = torch.baddbmm(self.Y, self._tensor(v[:, None]), H, alpha=-1)
-        R += self._tensor((v * level).sum(1))[:, None, None]
-        mse = _array(R.square().mean((1, 2))) + self.floor
-        R += self._tensor(kappa * offset / precision)[:, None, None]
-        H.addcmul_(H, H, value=-1).mul_(R)
-        back = _array(H.view(-1, n) @ self.X.T) * (v * (-precision / n)[:, None]).reshape(-1, 1)
+        v, offset, kappa, level = self._output_layer(self._forward(W, b), precision, decay)
+        shift = kappa * offset / precision  # the mean residual that the decay of c leaves
+        squares, back = self._backward(v, (v * level).sum(1) + shift)
+        mse = squares - shift**2 + self.floor
+        back *= (v * -precision[:, None]).reshape(-1, 1)
 
         bias = b - W @ self.mean
-        squares = lambda2 * (np.vdot(W, W) + np.vdot(v, v)) + decay * bias @ bias
-        value = (precision @ mse + kappa @ offset**2 + squares) / 2
+        ridge = lambda2 * (np.vdot(W, W) + np.vdot(v, v)) + decay * bias @ bias
+        value = (precision @ mse + kappa @ offset**2 + ridge) / 2
         gradient = [
             (back[:, :p] + lambda2 * W - decay * bias[:, None] * self.mean).ravel(),
             back[:, p] + decay * bias,
@@ -105,24 +102,42 @@ class Networks:
             curvature.append(np.maximum(counts, misfit) / 2)
         return float(value), np.concatenate(gradient), np.concatenate(curvature)
 
+    def _forward(self, W: Floats, b: Floats) -> Floats:
+        """Fill in the hidden units, and give each predicted column's second moments of Z."""
+        (q, units, p), n = self.shape, self.X.shape[1]
+        layer = np.column_stack([W, b]).reshape(q, units, p + 1).swapaxes(0, 1)
+        torch.mm(self._tensor(layer).view(-1, p + 1), self.X, out=self.Z[:units].view(-1, n))
+        self.Z[:units].sigmoid_()
+        Z = self.Z.swapaxes(0, 1)
+        return _array(Z.bmm(Z.mT)) / n
+
     def _output_layer(
-        self, precision: Floats, decay: float
+        self, moments: Floats, precision: Floats, decay: float
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        """The best v, and the offset that c has to make up, at a cost of κ·offset²/2."""
-        H, n = self.H, self.X.shape[1]
-        level = _array(H.mean(2))
-        gram = _array(H @ H.mT) / n - level[:, :, None] * level[:, None]
+        """The best v, the offset that c has to make up at a cost of κ·offset²/2, κ, and the
+        units' means."""
+        level, mean = moments[:, -2, :-2], self.mean[self.targets]
         kappa = decay / (1 + decay / precision)
         pull = (kappa / precision)[:, None] * level
-        gram += pull[:, :, None] * level[:, None]
+        gram = moments[:, :-2, :-2] + (pull - level)[:, :, None] * level[:, None]
         gram += (self.loss.lambda2 / precision + 1e-6)[:, None, None] * np.eye(self.shape[1])
-        mean = self.mean[self.targets]
-        moment = _array(self.Y @ H.mT)[:, 0] / n + pull * mean[:, None]
-        v = np.linalg.solve(gram, moment[..., None])[..., 0].astype(np.float64)
+        cross = moments[:, -1, :-2] + pull * mean[:, None]
+        v = np.linalg.solve(gram, cross[..., None])[..., 0].astype(np.float64)
         return v, mean - (v * level).sum(1), kappa, level
 
+    def _backward(self, v: Floats, shift: Floats) -> tuple[Floats, Floats]:
+        """For r = y - v·H + shift: the means of r², and of r·H(1 - H) times each input."""
+        (q, units, p), n = self.shape, self.X.shape[1]
+        # The residuals are taken row by row, since the moments are too coarse in float32.
+        weights = np.column_stack([-v, shift, np.ones(q)])
+        R = self._tensor(weights[:, None]).bmm(self.Z.swapaxes(0, 1)).view(q, n)
+        H = self.Z[:units]
+        H.addcmul_(H, H, value=-1).mul_(R)
+        means = _array(torch.cat([R.square().sum(1), (H.view(-1, n) @ self.X.T).view(-1)])) / n
+        return means[:q], means[q:].reshape(units, q, p + 1).swapaxes(0, 1).reshape(-1, p + 1)
+
     def _tensor(self, array: Floats) -> torch.Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=self.X.device)
+        return torch.as_tensor(array.astype(np.float32, order="C"), device=self.X.device)
 
 
 def _array(tensor: torch.Tensor) -> Floats:

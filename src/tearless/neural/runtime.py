@@ -2,33 +2,63 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from tearless.errors import InputError
 
+# On fewer cells, a GPU's start and its round trips take longer than it saves.
+WORTH_A_GPU = 100_000
 
-def device_named(name: str | None) -> torch.device:
-    """The user's device, or else a CUDA GPU where there is one."""
+_lock = Lock()
+_callers_threads: list[int] = []  # once for each fit in progress
+
+
+def device_for(name: str | None, cells: int) -> torch.device:
+    """The user's device. Or else a CUDA GPU, where there is one and the table is large."""
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if cells >= WORTH_A_GPU and torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
-        torch.zeros(1, device=device).cpu()
-    # Each backend has its own way to say that it is absent.
+        probe = torch.ones(2, 2, dtype=torch.float32, device=device)
+        (probe @ probe).cpu()
+    # Each backend has its own way to say that it is absent, or full.
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         reason = str(error).partition("\n")[0][:200]
-        raise InputError(f"device={name!r} cannot be used: {reason}") from None
+        raise InputError(f"device={name!r} cannot be used. Try device='cpu'. {reason}") from None
     return device
 
 
 @contextmanager
-def session(threads: int | None) -> Iterator[None]:
-    """Compute on so many threads, with gradients on. The caller's settings come back after."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(min(threads or before, before))
+def computing(device: torch.device, threads: int | None) -> Iterator[None]:
+    """Compute in float32, with gradients on. The caller's settings come back after."""
     try:
-        with torch.inference_mode(False), torch.enable_grad():
+        with (
+            _at_most(threads),
+            threadpool_limits(1, "blas"),  # Its idle threads would spin on PyTorch's cores.
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast(device.type, enabled=False),
+        ):
             yield
+    except torch.cuda.OutOfMemoryError:
+        raise InputError(
+            f"device='{device}' has too little free memory for this table. "
+            "Use fewer rows or hidden_units, or device='cpu'."
+        ) from None
+
+
+@contextmanager
+def _at_most(threads: int | None) -> Iterator[None]:
+    # A new thread inherits the count last set by any other, which may be a fit in progress.
+    with _lock:
+        before = max([torch.get_num_threads(), *_callers_threads])
+        _callers_threads.append(before)
+        torch.set_num_threads(min(threads or before, before))
+    try:
+        yield
     finally:
-        torch.set_num_threads(before)
+        with _lock:
+            torch.set_num_threads(_callers_threads.pop())

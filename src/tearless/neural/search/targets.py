@@ -19,17 +19,18 @@ class Misfit(NamedTuple):
 
     deviance: float
     r: Singles
-    slope: Singles | None = None  # None is 1
+    slope: Singles
 
 
 class Number(NamedTuple):
     y: Singles  # standardised
+    ones: Singles
     scale: float  # its standard deviation in the table
     variance: float | None = None  # of the noise, if that is known
 
     def misfit(self, f: Singles) -> Misfit:
         r = self.y - f
-        return Misfit(float(r @ r) + FLOOR * len(r), r)
+        return Misfit(float(r.dot(r)) + FLOOR * len(r), r, self.ones)
 
     def rate(self, f: Singles) -> Floats | float:
         """The derivative of the column's mean in f."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools
-from tearless.neural.parents import Families, Family
+from tearless.neural.search.parents import Families, Family
 
 HOPELESS = 60.0  # A node goes no further once its move has lost this much per 1000 rows.
 WORTHWHILE = 0.5  # Smaller gains are the noise of the fits.

@@ -11,8 +11,8 @@ from tearless.data.constraints import Constraints
 from tearless.data.moments import Moments
 from tearless.graph.equivalence import Pair
 from tearless.monitor import Monitor
-from tearless.neural.evidence import Regression, promise, regress
-from tearless.neural.targets import Number, Singles, Target, choices
+from tearless.neural.search.evidence import Regression, bends, promise, regress
+from tearless.neural.search.targets import Number, Singles, Target, choices
 
 Parents: TypeAlias = frozenset[int]
 
@@ -54,8 +54,9 @@ class Families:
         self.price, self.seed = price, int(rng.integers(2**32))
         self.scale = np.maximum(rows.std(0), 1e-30)
         self.X: Singles = np.ascontiguousarray(((rows - rows.mean(0)) / self.scale).T, np.float32)
+        self.bends, self.ones = bends(self.X), np.ones_like(self.X[0])
         self.targets: list[Sequence[Target]] = [
-            choices(levels[j]) if j in levels else [Number(self.X[t], float(self.scale[t]))]
+            choices(levels[j]) if j in levels else [Number(self.X[t], self.ones, self.scale[t])]
             for j, t in enumerate(layout.starts[: layout.d])
         ]
         self._known: dict[tuple[int, Parents], Family] = {}
@@ -102,7 +103,7 @@ class Families:
         if family.promise is None:
             U, targets = self._inputs(family.parents), self.targets[family.node]
             gains = sum(
-                promise(fit, U, t, self.X).clip(0)
+                promise(fit, U, t, self.bends).clip(0)
                 for fit, t in zip(family.fits, targets, strict=True)
             )
             possible = self.constraints.allowed[:, family.node].astype(float)
@@ -183,4 +184,4 @@ class Families:
         return chosen[self.layout.owner].nonzero()[0]
 
     def _inputs(self, parents: Parents) -> Singles:
-        return np.vstack([self.X[self._columns(parents)], np.ones_like(self.X[0])])
+        return np.vstack([self.X[self._columns(parents)], self.ones])

@@ -136,6 +136,26 @@ def equal(arguments):
         yield {"graph": name, "mean SHD": shd, "seconds": seconds, "target": "SHD 2 at most"}
 
 
+NOISES = {
+    "Gaussian": lambda rng, shape: rng.normal(size=shape),
+    "Cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+    "coins": lambda rng, shape: rng.integers(2, size=shape),
+    "rare events": lambda rng, shape: rng.random(shape) < 0.15,
+    "counts": lambda rng, shape: rng.poisson(1, shape),
+}
+
+
+def noise(arguments):
+    """Mean false edges among 30 independent columns. The target is under one."""
+    for name, draw in NOISES.items():
+        row = {"noise": name}
+        for n in 5, 8, 12, 20, 100:
+            generators = map(np.random.default_rng, seeds(arguments.seeds or 30))
+            edges = [len(learn(1.0 * draw(rng, (n, 30))).links) for rng in generators]
+            row[f"n = {n}"] = np.mean(edges)
+        yield row
+
+
 def _alone(d):
     warm_up()
     case = simulated("ER2", d, seeds(1)[0])
@@ -239,4 +259,4 @@ def stages(arguments):
 
 
 if __name__ == "__main__":
-    main(flop, thousand, optimum, equal, growth, real, stages)
+    main(flop, thousand, optimum, equal, noise, growth, real, stages)

@@ -37,6 +37,20 @@ def non_gaussian(arguments):
         }
 
 
+def nearly_complete(arguments):
+    """mean SHD on small dense graphs, n = 1000, beside the optimum of the Gaussian score"""
+    for graph in "er", "sf":
+        for noise in ("exponential", "gumbel", "uniform"):
+            errors = []
+            for seed in seeds(arguments.seeds or 10):
+                s = tearless.simulate(10, graph=graph, degree=4, noise=noise, random_state=seed)
+                graphs = tearless.learn(s.X), tearless.learn(s.X, method="exact")
+                errors.append([tearless.compare(each, s).shd for each in graphs])
+            default, optimum = np.mean(errors, axis=0).tolist()
+            name = f"{graph.upper()}4, d = 10"
+            yield {"graph": name, "noise": noise, "default": default, "the optimum": optimum}
+
+
 EFFECTS = {
     "linear": lambda x, e, rng: x + e,
     "binary": lambda x, e, rng: rng.random(len(x)) < expit(2 * x),
@@ -69,4 +83,4 @@ def wrong_way(arguments):
 
 
 if __name__ == "__main__":
-    main(non_gaussian, wrong_way)
+    main(non_gaussian, nearly_complete, wrong_way)

@@ -103,3 +103,12 @@ def test_min_correlation_and_threshold_work_under_the_likelihood(loss):
 def test_a_transform_is_refused_by_name(loss):
     with pytest.raises(tearless.InputError, match="transform"):
         tearless.learn(tearless.simulate(4, mechanism=loss).X, loss=loss, transform="rank")
+
+
+def test_a_long_table_keeps_its_edges_and_its_weak_links():
+    rng = np.random.default_rng(0)
+    a, c = rng.integers(0, 2, (2, 60_000))
+    X = np.column_stack([a, rng.random(60_000) < 0.3 + 0.15 * a + 0.04 * c, c])
+    graph = tearless.learn(X, loss="logistic")
+    assert [{edge.source, edge.target} for edge in graph.links] == [{0, 1}]
+    assert [{link.source, link.target} for link in graph.weak_links] == [{1, 2}]

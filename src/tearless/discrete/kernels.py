@@ -196,15 +196,9 @@ def _wish(
     problem: Problem, factor: Factor, counts: Ints, j: int, k: int, K: int, rate: float, out: Ints
 ) -> int:
     """Write j's wishes to `out`, and return their number."""
-    C, starts, H, n, allowed = (
-        problem.C,
-        problem.starts,
-        problem.crowding,
-        problem.n,
-        problem.allowed,
-    )
+    C, starts, H, n = problem.C, problem.starts, problem.crowding, problem.n
     w, cost, Q, r2 = problem.outputs[j], problem.costs[problem.cost_row[j]], factor.Q, factor.r2
-    m, count = len(starts) - 1, 0
+    allowed, m, count = problem.allowed, len(starts) - 1, 0
     for c in range(len(C)):
         r2[c] = 1 - Q[K + w, c] / Q[K, c] if Q[K, c] > 100 * RESOLUTION * Q[0, c] else 0.0
     for t in range(k):

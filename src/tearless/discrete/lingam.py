@@ -12,10 +12,12 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.data.table import Table
 from tearless.discrete.dependence import PERHAPS_SHAPED, jarque_bera, residual, shapes, standard
+from tearless.discrete.orientation import orient
 from tearless.discrete.refine import Refined, refine
 from tearless.discrete.rows import MIN_ROWS, is_smooth, sample, without_copies
 from tearless.discrete.score import Score
 from tearless.discrete.starts import obeying
+from tearless.graph.equivalence import cpdag, pairs
 from tearless.monitor import Monitor
 
 _MAX_COLUMNS = 30  # Larger graphs are seldom nearly complete, and the work grows as the cube.
@@ -25,33 +27,36 @@ _MOST_SWEEPS = 5
 _WORST_PAIR, _MEAN_PAIR = 50.0, 15.0
 
 
-def second_opinion(
-    table: Table, score: Score, parents: Bools, value: float, monitor: Monitor
-) -> Refined | None:
-    """A DAG with other links than `parents`, whose score is `value`, if the noise clearly wants it.
+def second_opinion(table: Table, score: Score, found: Refined, monitor: Monitor) -> Refined:
+    """The DAG that was `found`, unless the noise clearly wants one of another class.
 
-    It must be the likelier, and its residuals must pass for independent and non-Gaussian: curved
-    effects and hidden causes skew residuals too.
+    That one must be the likelier, and its residuals must pass for independent and non-Gaussian:
+    curved effects and hidden causes skew residuals too.
     """
-    V, (allowed, required), d = _columns(table, parents), score.constraints, table.moments.d
+    V, constraints, d = _columns(table, found.parents), score.constraints, table.moments.d
     if V is None or monitor.expired():
-        return None
+        return found
     present = residual(V[:d], V[d:])
-    order = obeying(_improved(present, _greedy(present)), required)
+    order = obeying(_improved(present, _greedy(present)), constraints.required)
     place = np.append(order.argsort(), np.full(len(V) - d, -1))
-    forward = place[:, None] < place[:d]
-    if (parents <= forward).all():
-        return None
-    ordered = replace(score, constraints=score.constraints._replace(allowed=allowed & forward))
-    rival = refine(ordered, None, restarts=None, seed=0, monitor=monitor)
-    turned = rival.parents != parents
-    if not (turned[d:].any() or (turned[:d] != turned[:d].T).any()):
-        return None
+    edges = pairs(found.parents)
+    turned = [(i, j) if place[i] < place[j] else (j, i) for i, j in edges]
+    if cpdag(d, turned).directed() == cpdag(d, edges).directed():
+        return found
+
+    forward = constraints._replace(allowed=constraints.allowed & (place[:, None] < place[:d]))
+    rival = refine(
+        replace(score, constraints=forward), None, restarts=None, seed=0, monitor=monitor
+    )
     E, n = _residuals(V, rival.parents), score.moments.n
-    gain = 2 * n * (_negentropy(E) - _negentropy(_residuals(V, parents))).sum()
-    likelier = gain - (rival.score - value) > score.price * max(n / V.shape[1], 1)
-    identified = (jarque_bera(E) < PERHAPS_SHAPED).sum() <= 1
-    return rival if likelier and identified and _independent(E[order]) else None
+    if (jarque_bera(E) < PERHAPS_SHAPED).sum() > 1 or not _independent(E[order]):
+        return found
+    oriented = np.zeros_like(found.parents)  # The best of its class stands for the DAG found.
+    for edge in orient(table, found.parents, constraints, equal_noise=False, monitor=monitor):
+        oriented[edge] = True
+    gain = 2 * n * (_negentropy(E) - _negentropy(_residuals(V, oriented))).sum()
+    likelier = gain - (rival.score - found.score) > score.price * max(n / V.shape[1], 1)
+    return rival._replace(restarts=found.restarts) if likelier else found
 
 
 def _columns(table: Table, parents: Bools) -> Floats | None:
@@ -98,20 +103,23 @@ def _greedy(V: Floats) -> list[int]:
 
 def _improved(V: Floats, order: list[int]) -> Ints:
     """Move each column to the place where the residuals are the least Gaussian in all."""
-    n = V.shape[1]
-    Q, R = np.linalg.qr(V.T)
+    n, (Q, R) = V.shape[1], np.linalg.qr(V.T)
+    white = (Q.T * n**0.5).astype(np.float32, order="C")  # Single precision is much quicker here.
 
-    def residuals(some_order: list[int]) -> Floats:
-        return np.linalg.qr(R[:, some_order])[0].T * n**0.5 @ Q.T
+    def gains(residuals: Floats) -> Floats:
+        """Of residuals that come as columns of weights on the white rows."""
+        weights = residuals.T / np.linalg.norm(residuals, axis=0)[:, None]
+        return _negentropy(weights.astype(np.float32) @ white)
 
     for _ in range(_MOST_SWEEPS):
         before = order
         for v in before:
             rest = [u for u in order if u != v]
-            ahead, behind = residuals(rest), residuals([v, *rest])[1:]  # the others, as v stands
-            own = np.vstack([V[v], -(ahead @ V[v] / n)[:, None] * ahead]).cumsum(axis=0)
-            total = _negentropy(standard(own))
-            total[1:] += (_negentropy(ahead) - _negentropy(behind)).cumsum()
+            ahead = np.linalg.qr(R[:, [*rest, v]])[0]  # the others' residuals where v follows them,
+            behind = np.linalg.qr(R[:, [v, *rest]])[0]  # and where it precedes them
+            own = (ahead * (R[:, v] @ ahead))[:, ::-1].cumsum(axis=1)[:, ::-1]  # v's, at each place
+            total = gains(own)
+            total[1:] += (gains(ahead[:, :-1]) - gains(behind[:, 1:])).cumsum()
             if total[at := total.argmax()] > total[order.index(v)] + 1 / n:
                 order = [*rest[:at], v, *rest[at:]]
         if order == before:

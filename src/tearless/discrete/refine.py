@@ -1,6 +1,5 @@
 """From a method's weights to the best DAG that a search over orders finds."""
 
-from collections.abc import Iterator
 from math import inf, log
 from typing import NamedTuple
 
@@ -50,73 +49,83 @@ def _search(
     score: Score, weights: Floats | None, restarts: int | None, seed: int, monitor: Monitor
 ) -> tuple[Bools, float, int]:
     rng = np.random.default_rng(seed)
-    best, variance = starts.greedy(score)
-    search = Search(score, variance, rng, monitor)
-    least, agreed, done = inf, 0, 0
-    skeleton: Ints | None = None  # of the best DAG
+    greedy, variance = starts.greedy(score)
+    runs = _Runs(Search(score, variance, rng, monitor), monitor)
+    if weights is not None:
+        runs.run(starts.from_weights(weights))
+    if not runs.over and (pruned := starts.pruned(score, greedy.order)):
+        runs.run(pruned)
+    # This start is the slowest on a large graph, and has little to add once two others agree.
+    if not (runs.over or (runs.agreed > 1 and runs.search.work > MOST_WORK)):
+        runs.run(greedy)
 
-    def goes_on() -> bool:
-        if restarts is not None:
-            return done < restarts
-        return agreed < AGREEMENT and done < MOST_RESTARTS and search.work < MOST_WORK
-
-    def beginnings(greedy: Start) -> Iterator[Start]:
-        nonlocal done
-        if weights is not None:
-            yield starts.from_weights(weights)
-        yield greedy
-        if pruned := starts.pruned(score, greedy.order):
-            yield pruned
-        while goes_on():
-            done += 1
-            # Pruning all the candidates finds parents that help only together, but costs more.
-            prune = done % 2 == 0 and len(score.moments.C) <= 64
-            support = score.constraints.allowed if prune else best.support
-            yield Start(starts.shuffled(best.order, rng), support)
-
-    for run, beginning in enumerate(beginnings(best), 1):
-        monitor.report("Refining", f"run {run}")
-        search.descend(beginning)
-        _follow_noise(search, monitor)
+    done = 0
+    while not runs.over and (runs.unsettled(done) if restarts is None else done < restarts):
+        done += 1
+        # Pruning all the candidates finds parents that help only together, but costs more.
+        prune = done % 2 == 0 and len(score.moments.C) <= 64
+        support = score.constraints.allowed if prune else runs.best.support
         # A restart is a sign of a hard problem, where one round of kicks misses much.
-        _kick(search, skeleton, everywhere=skeleton is None or done > 0, monitor=monitor)
+        runs.run(Start(starts.shuffled(runs.best.order, rng), support), thorough=True)
+    return runs.best.support, runs.least, done
+
+
+class _Runs:
+    """The best DAG that the runs so far have reached, and how many of them did."""
+
+    best: Start
+
+    def __init__(self, search: Search, monitor: Monitor) -> None:
+        self.search, self._monitor = search, monitor
+        self.least, self.agreed, self._count = inf, 0, 0
+        self._skeleton: Ints | None = None  # of the best DAG
+        self._allowance = MOST_WORK / AGREEMENT  # for the kicks of one run
+
+    @property
+    def over(self) -> bool:
+        return self._count > 0 and self._monitor.expired()
+
+    def unsettled(self, restarts: int) -> bool:
+        return self.agreed < AGREEMENT and restarts < MOST_RESTARTS and self.search.work < MOST_WORK
+
+    def run(self, start: Start, thorough: bool = False) -> None:
+        search = self.search
+        self._count += 1
+        self._monitor.report("Refining", f"run {self._count}")
+        search.descend(start)
+        self._follow_noise()
+        if self._count == 1:  # The first descent shows how large the problem is.
+            self._allowance = max(self._allowance, 2 * search.work)
+        self._kick(None if thorough else self._skeleton)
         position = search.position
-        value = score.total(position.support, search.log_dets)
-        if value < least - search.tie:
-            best, skeleton, least, agreed = position, search.skeleton, value, 0
-        agreed += value < least + search.tie
-        if monitor.expired():
-            break
-    return best.support, least, done
+        value = search.score.total(position.support, search.log_dets)
+        if value < self.least - search.tie:
+            self.best, self._skeleton, self.least, self.agreed = position, search.skeleton, value, 0
+        self.agreed += value < self.least + search.tie
 
+    def _kick(self, tried: Ints | None) -> None:
+        """Kick in rounds, each at the nodes whose links differ from the skeleton `tried` last."""
+        search, moments = self.search, self.search.score.moments
+        limit, most = search.work + self._allowance, max(2 * moments.d, 100)
+        for _ in range(MOST_ROUNDS):
+            nodes, times, skeleton = np.arange(moments.d), most, search.skeleton
+            if tried is not None:
+                nodes = np.intersect1d(np.divmod(np.setxor1d(skeleton, tried), moments.m), nodes)
+                times = min(max(4 * len(nodes), 20), most)
+            if self._monitor.timed_out or not len(nodes):
+                return
+            search.kick(nodes, times, limit)
+            self._follow_noise()
+            tried, best = skeleton, self._skeleton
+            if search.work > limit or (best is not None and np.array_equal(search.skeleton, best)):
+                return
 
-def _kick(search: Search, best: Ints | None, *, everywhere: bool, monitor: Monitor) -> None:
-    """Kick in rounds, each at the nodes whose links have changed since they were last kicked.
-
-    The `best` skeleton so far counts as kicked, and a run that reaches it is over.
-    """
-    d, m = search.score.moments.d, search.score.moments.m
-    limit, most = search.work + MOST_WORK / AGREEMENT, max(2 * d, 100)
-    tried = None if everywhere else best
-    for _ in range(MOST_ROUNDS):
-        nodes, times, skeleton = np.arange(d), most, search.skeleton
-        if tried is not None:
-            nodes = np.intersect1d(np.divmod(np.setxor1d(skeleton, tried), m), nodes)
-            times = min(max(4 * len(nodes), 20), most)
-        if monitor.timed_out or not len(nodes):
-            return
-        search.kick(nodes, times)
-        tried = skeleton
-        _follow_noise(search, monitor)
-        if search.work > limit or (best is not None and np.array_equal(search.skeleton, best)):
-            return
-
-
-def _follow_noise(search: Search, monitor: Monitor) -> None:
-    """Under equal noise, the tangent at each new variance can only lower the score further."""
-    for _ in range(MOST_ROUNDS):
-        variance = search.pooled_variance
-        if monitor.timed_out or abs(log(variance / search.variance)) < 1e-2:
-            return
-        search.assume(variance)
-        search.descend(search.position)
+    def _follow_noise(self) -> None:
+        """Under equal noise, the tangent at each new variance can only lower the score further."""
+        search = self.search
+        for _ in range(MOST_ROUNDS):
+            variance = search.pooled_variance
+            if self._monitor.timed_out or abs(log(variance / search.variance)) < 1e-2:
+                return
+            search.assume(variance)
+            search.descend(search.position)

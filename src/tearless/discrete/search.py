@@ -73,17 +73,20 @@ class Search:
         few = np.bincount(j, self.score.widths[i])[j] < self.score.moments.n / 2
         self._propose(*np.hstack([required.nonzero(), (i[few], j[few])]))
         self._memo.counts[k.FITTED] = 0
-        self._run(0)
+        self._run()
         while not self._monitor.timed_out:  # A move wakes only its neighbours; now try them all.
             walk.queue[:], walk.queued[:] = self._rng.permutation(walk.order), True
             self._memo.counts[[k.HEAD, k.WAITING]] = 0, len(walk.order)
-            if not self._run(0):
+            if not self._run():
                 break
 
-    def kick(self, nodes: Ints, times: int) -> None:
-        """Reverse a few edges into `nodes` by force, repair, and undo that if it is worse."""
+    def kick(self, nodes: Ints, times: int, limit: float) -> None:
+        """Reverse a few edges into `nodes` by force, repair, and undo that if it is worse.
+
+        This is done so many `times`, or until `work` passes the `limit`.
+        """
         self._walk.targets[: len(nodes)], self._memo.counts[k.TARGETS] = nodes, len(nodes)
-        self._run(times)
+        self._run(times, limit)
 
     def assume(self, variance: float) -> None:
         """Change the common noise variance. The search must then `descend` anew."""
@@ -91,12 +94,13 @@ class Search:
         self._problem.precision[:] = self.score.pooled / variance
         self._memo.table[:] = 0
 
-    def _run(self, kicks: int) -> bool:
+    def _run(self, kicks: int = 0, limit: float = inf) -> bool:
         """Empty the queue, and make so many kicks. Returns whether the score fell."""
         counts = self._memo.counts
         counts[k.KICKS], counts[k.GAINS] = kicks, 0
         while not k.advance(self._problem, self._memo, self._factor, self._walk, SLICE):
             counts[k.HURRY] = self._monitor.expired()
+            counts[k.KICKS] *= self.work < limit
             self._make_room(0)
         self._monitor.expired()
         return bool(counts[k.GAINS])

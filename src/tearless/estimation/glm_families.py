@@ -30,7 +30,7 @@ class _Family(NamedTuple):
 
 
 class Families:
-    """Fits each family once. Rao's and Wald's tests tell which changes deserve a fit."""
+    """Rao's and Wald's tests tell which changes deserve a fit."""
 
     def __init__(self, table: Table, constraints: Constraints, loss: str, penalty: float) -> None:
         X = (filled(table) - table.moments.mean) / deviations(table.moments)
@@ -75,9 +75,10 @@ class Families:
         start = None if near is None else np.array([near.beta.get(i, 0.0) for i in terms])
         fit = fit_glm(Z[:, seen], y[seen], self.loss, start, _ROUGHLY)
 
+        # Rao's test of every other node. Rows that lack y weigh nothing.
         weighted = np.zeros((len(terms) + 1, len(y)), np.float32)
         weighted[0, seen], weighted[1:, seen] = fit.residual, Z[:, seen] * fit.variance
-        products = self.rough @ weighted.T
+        products = (self.rough @ weighted.T).astype(float)
         slope, cross = products[:, 0], products[:, 1:]
         total = self.squares @ weighted[1]  # The intercept's row holds the variances.
         information = total - (cross @ fit.covariance * cross).sum(axis=1)

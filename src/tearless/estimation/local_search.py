@@ -4,6 +4,7 @@ The Gaussian score only approximates that likelihood, and cannot tell apart the 
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -16,6 +17,9 @@ from tearless.graph.equivalence import pairs, reach
 from tearless.monitor import Monitor
 
 _KICKS = 20
+# On a long table the floor makes an edge gain thousands. A sample shows that as well, while it has
+# this many rows and the edge must still gain this much in it.
+_AMPLE_ROWS, _AMPLE_PENALTY = 20_000, 200.0
 
 
 class _Dag:
@@ -48,7 +52,7 @@ class _Dag:
         before, old_i, old_j = self.score([i, j]), self.parents[i], self.parents[j]
         self._set(j, old_j - cut)
         self._set(i, old_i | {j})
-        self.families.get(i, old_i | {j}, self.families.get(i, old_i))
+        self.families.get(i, old_i | {j}, near=self.families.get(i, old_i))  # a warm start
         self.reselect(i)
         self.reselect(j)
         if force or self.score([i, j]) < before - LEAST_GAIN:
@@ -83,6 +87,10 @@ def improve(
     A missing parent stands at its mean given the rest of its row. Counts that vary more than
     Poisson's law allows get a quasi-likelihood, or chance would pass for edges.
     """
+    size = max(int(len(table.rows) * _AMPLE_PENALTY / max(penalty, 1)), _AMPLE_ROWS)
+    if size < len(table.rows):
+        rows = np.random.default_rng(0).choice(table.rows, size, replace=False)
+        table, penalty = replace(table, rows=rows), penalty * size / len(table.rows)
     families = Families(table, constraints, loss, penalty)
     monitor.report("Refining", f"{loss} likelihood")
     while True:

@@ -47,15 +47,10 @@ def by_default(method: Method, given: Task) -> Record:
     fit = method.fit(replace(task, monitor=monitor))
     moments = fit.moments or scaled.moments
     score = l0_score(task, moments)
-    chosen = _refined(task, fit, score) if method.refined else _as_found(method, task, fit, score)
+    chosen = (_refined if method.refined else _as_found)(method, task, fit, score)
 
     task.monitor.report("Orienting")
     reasons = _oriented(method, task, fit, score, chosen.parents)
-    if method.refined and method.linear and (rival := _by_noise(task, score, chosen, reasons)):
-        chosen, reasons = rival, _oriented(method, task, fit, score, rival.parents)
-    if method.refined and options.threshold:
-        chosen = _thresholded(task, score, chosen)
-        reasons = _oriented(method, task, fit, score, chosen.parents)
     task.monitor.timed_out |= monitor.timed_out
     record, reasons = _in_given_order(given, order, fit, chosen, reasons)
     if method.linear:
@@ -65,7 +60,7 @@ def by_default(method: Method, given: Task) -> Record:
     return with_strengths(record, reasons, strengths[_places(order, table.lags)])
 
 
-def _refined(task: Task, fit: Fit, score: Score) -> Chosen:
+def _refined(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
     options, monitor, required = task.options, task.monitor, task.constraints.required
     found = refine(
         score, fit.weights, restarts=options.restarts, seed=options.random_state, monitor=monitor
@@ -76,26 +71,17 @@ def _refined(task: Task, fit: Fit, score: Score) -> Chosen:
         min_correlation=score.min_correlation,
         restarts=found.restarts,
     )
-    if options.loss == "l2":
-        return Chosen(found.parents, found.score, found.weak)
-    starts = [found.parents, round_to_dag(fit.weights, THRESHOLD, required)[0]]
-    return _under_likelihood(task, score, starts)
-
-
-def _by_noise(task: Task, score: Score, chosen: Chosen, reasons: Reasons) -> Chosen | None:
-    """Another graph than the oriented one, if non-Gaussian noise speaks clearly for it."""
-    if chosen.score is None or score.equal_noise:
-        return None
-    parents = np.zeros_like(chosen.parents)
-    for edge in reasons:
-        parents[edge] = True
-    rival = second_opinion(task.table, score, parents, chosen.score, task.monitor)
-    return rival and Chosen(rival.parents, rival.score, rival.weak)
-
-
-def _thresholded(task: Task, score: Score, chosen: Chosen) -> Chosen:
-    strong = _strengths(task, score, chosen.parents) >= task.setting("threshold", 0.0)
-    return Chosen((chosen.parents & strong) | task.constraints.required, weak=chosen.weak)
+    if options.loss != "l2":
+        starts = [found.parents, round_to_dag(fit.weights, THRESHOLD, required)[0]]
+        chosen = _under_likelihood(task, score, starts)
+    else:
+        if method.linear and not score.equal_noise:
+            found = second_opinion(task.table, score, found, monitor)
+        chosen = Chosen(found.parents, found.score, found.weak)
+    if options.threshold:
+        strong = _strengths(task, score, chosen.parents) >= task.setting("threshold", 0.0)
+        chosen = Chosen((chosen.parents & strong) | required, weak=chosen.weak)
+    return chosen
 
 
 def _under_likelihood(task: Task, score: Score, starts: list[Bools]) -> Chosen:

@@ -1,8 +1,9 @@
-"""How long the pictures and the report take at 200 nodes, against the command's start-up."""
+"""How long the pictures, the files and a graph's other operations take."""
 
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -57,5 +58,31 @@ def pictures(arguments):
             }
 
 
+def operations(arguments):
+    """Seconds on the true ER2 graph, refitted on 1000 rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        _, *sizes = (_operations(d, Path(folder)) for d in (500, 400, 4000))  # The first imports.
+    for name in sizes[0]:
+        yield {"operation": name, "d = 400": sizes[0][name], "d = 4000": sizes[1][name]}
+
+
+def _operations(d, folder):
+    simulation, drawing = timed(tearless.simulate, d, random_state=seeds(1)[0])
+    graph, refit = timed(tearless.Graph.of(simulation.truth).refit, simulation.data)
+    cause, effect = graph.labels(graph.links[0])
+    jobs = {
+        "edges": lambda: graph.edges,
+        "compare": lambda: tearless.compare(graph, simulation),
+        "effect": lambda: graph.effect(cause, effect),
+        "remove an edge": lambda: graph.remove_edge(cause, effect),
+        "draw 1000 rows": graph.simulate,
+    }
+    for suffix in ("json", "csv", "dagitty", "txt", "dot", "graphml", "html", "png"):
+        jobs[f"save {suffix}"] = partial(graph.save, folder / f"graph.{suffix}")
+    for suffix in ("json", "csv", "dagitty", "txt"):
+        jobs[f"load {suffix}"] = partial(tearless.load, folder / f"graph.{suffix}")
+    return {"simulate": drawing, "refit": refit} | {name: timed(jobs[name])[1] for name in jobs}
+
+
 if __name__ == "__main__":
-    main(pictures)
+    main(pictures, operations)

@@ -17,6 +17,7 @@ from tearless import compare, learn, load, simulate
 from tearless.data.reading import read_table
 from tearless.options import ReadOptions
 
+SIZES = (1000, 50_000, 500_000)  # The first only loads the code.
 # Each large read gets a process of its own, so that its peak memory is its own.
 CHILD = """
 import json, sys, time
@@ -125,6 +126,43 @@ def large(arguments):
                 before = ours, memory
 
 
+def flat(arguments):
+    """peak MiB of a whole process that fits a file of 50 columns (Linux)"""
+    numbers = simulate(50, 500_000, random_state=FIRST_SEED).data.round(6)
+    blanks = np.random.default_rng(FIRST_SEED).random(numbers.shape) < 0.02
+    levels = {
+        name: pd.qcut(numbers[name], 3, ["low", "mid", "high"]) for name in numbers.columns[:5]
+    }
+    cases = {
+        "CSV": (numbers, "csv"),
+        "gzipped CSV": (numbers, "csv.gz"),
+        "Parquet": (numbers, "parquet"),
+        "CSV, 2% of cells missing": (numbers.mask(blanks), "csv"),
+        "CSV, 5 categories": (numbers.assign(**levels), "csv"),
+    }
+    for case, (frame, suffix) in cases.items():
+        with TemporaryDirectory() as folder:
+            paths = [_saved(frame[:n], Path(folder) / f"{n}.{suffix}") for n in SIZES]
+            _run("tearless", *paths[:2])  # Compiling takes memory too.
+            (short, less), (long, more) = (_run("tearless", paths[0], path) for path in paths[1:])
+        yield {
+            "file": case,
+            "50,000 rows, MiB": less,
+            "500,000 rows, MiB": more,
+            "memory ratio (target: 1)": more / less,
+            "time ratio (target: 10)": long / short,
+        }
+
+
+def _saved(frame, path):
+    if path.suffix == ".parquet":
+        frame.to_parquet(path)
+    else:
+        with pa.output_stream(path) as file:  # It compresses by the extension.
+            pyarrow.csv.write_csv(pa.table(frame), file)
+    return path
+
+
 def _write(folder, X, repeats):
     path, text = Path(folder) / f"{repeats}.csv", pa.BufferOutputStream()
     pyarrow.csv.write_csv(pa.table({f"v{j}": x for j, x in enumerate(X.T)}), text)
@@ -140,4 +178,4 @@ def _run(job, warm, path):
 
 
 if __name__ == "__main__":
-    main(originals, asia, mixed, missing, small, large)
+    main(originals, asia, mixed, missing, small, large, flat)

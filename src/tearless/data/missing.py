@@ -162,7 +162,7 @@ def _together(firsts: Ints, rows: Floats) -> tuple[int, Floats]:
 
 def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:
     """The scaled rows at their conditional means, and the sum of the conditional covariances."""
-    Z, uncertainty, p = np.subtract(rows, centre, order="C"), np.zeros_like(K), len(K)
+    Z, uncertainty, p = np.subtract(rows, centre, order="C"), np.zeros(K.shape), len(K)
     Z *= 1 / unit
     most = int(np.count_nonzero(np.isnan(Z), axis=1).max(initial=0))
     A, zK, index = np.empty(most * most), np.empty(most), np.empty(p, np.int64)

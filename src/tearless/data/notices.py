@@ -1,6 +1,7 @@
 """What the user is told about how a table was read."""
 
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -62,9 +63,10 @@ def about_columns(columns: Sequence[Column], moments: Moments) -> list[str]:
 
 
 def _twins(levels: Sequence[str]) -> str | None:
-    """Two levels that differ only in case, spacing or a full stop."""
+    """Two levels that differ only in case, width, spacing or a full stop."""
     first: dict[str, str] = {}
     for level in levels:
-        if first.setdefault(key := "".join(level.casefold().rstrip(".").split()), level) != level:
+        key = "".join(normalize("NFKC", level).casefold().rstrip(".").split())
+        if first.setdefault(key, level) != level:
             return f"{quoted(first[key])} and {quoted(level)}"
     return None

@@ -40,7 +40,7 @@ def _sparse(C: Floats, n: float) -> Floats:
     variance = C.diagonal() + _FLOOR
     # The most correlated columns go first, whatever the table's order.
     order = np.argsort(-np.einsum("ij,ij,j->i", C, C, 1 / variance) / variance)
-    C, K = C[np.ix_(order, order)], np.zeros_like(C)
+    C, K = C[np.ix_(order, order)], np.zeros(C.shape)
     most = min(_MOST_PREDICTORS, int(n / 4))
     L, chosen = np.empty((most, len(C))), np.empty(most, np.int64)
     variance = variance[order]

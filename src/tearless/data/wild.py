@@ -47,14 +47,16 @@ class Fences(NamedTuple):
         return rows
 
     def cells(self, rows: Floats) -> tuple[Ints, Ints]:
-        distance = rows.take(self.columns, 1)
-        np.abs(np.subtract(distance, self.median, out=distance), out=distance)
-        candidates = np.flatnonzero((distance > self.far).any(axis=1))
-        distance = distance[candidates]
+        reaching = [(self._distance(rows[part]) > self.far).any(1) for part in panels(*rows.shape)]
+        candidates = np.flatnonzero(np.concatenate(reaching))
+        distance = self._distance(rows[candidates])
         far = distance > self.far
         wild = (distance > self.gross) | _beside(far, far, self.pairs)
         i, j = (wild | _beside(far, wild, self.related)).nonzero()
         return candidates[i], self.columns[j]
+
+    def _distance(self, rows: Floats) -> Floats:
+        return abs(rows.take(self.columns, 1) - self.median)
 
 
 def _beside(cells: Bools, others: Bools, linked: Bools) -> Bools:
@@ -118,18 +120,22 @@ def _foretold(fences: Fences, sample: Floats) -> Bools:
     wild[rows, fences.columns.searchsorted(columns)] = True
     repeated: Bools = wild.sum(axis=0) >= 3
     if repeated.any():
-        watched, ordinary = sample[:, fences.columns], sample.copy()
-        far = abs(watched - fences.median) > fences.far
-        ordinary[:, fences.columns] = np.where(far, fences.median, watched)
-        R = abs(_normalised(wild[:, repeated] * 1.0).T @ _normalised(ordinary))
+        median, far = np.zeros(sample.shape[1]), np.full(sample.shape[1], np.inf)
+        median[fences.columns], far[fences.columns] = fences.median, fences.far
+        ordinary = np.empty(sample.T.shape, np.float32)
+        for part in panels(*ordinary.shape):
+            X = sample[:, part] - median[part]
+            ordinary[part] = _normalised(np.where(abs(X) > far[part], 0.0, X))
+        R = abs(_normalised(wild[:, repeated] * 1.0) @ ordinary.T)
         R[np.arange(len(R)), fences.columns[repeated]] = 0.0
         repeated[repeated] = R.max(axis=1) > max(0.3, 5 / np.sqrt(len(sample)))
     return repeated
 
 
 def _normalised(X: Floats) -> Singles:
+    """A row for each column of X, centred and of length 1."""
     extent = Extent.of(X)
-    return _unit_rows(np.nan_to_num(X - extent.mean).T / extent.spread.clip(1e-300)[:, None]).T
+    return _unit_rows(np.nan_to_num(X - extent.mean).T / extent.spread.clip(1e-300)[:, None])
 
 
 def _relations(

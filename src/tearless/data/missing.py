@@ -25,6 +25,7 @@ RowPass = Callable[[Callable[[Floats], Any]], Iterable[Any]]
 
 _TOLERANCE = 0.05  # standard errors
 _MOST_STEPS = 200
+_MOST_SPARSE_STEPS = 25  # A wide table's model never quite settles, as its predictors take turns.
 _MOST_WORK = 1e11  # multiplications, past which EM takes no more than a few steps
 _ENOUGH = 30  # rows a column, for an estimate to start from
 _BATCH = 2e8  # multiplications between returns to Python
@@ -87,6 +88,12 @@ def conditional_means(rows: Floats, moments: Moments) -> Floats:
     return np.where(np.isnan(rows), moments.mean + unit * Z, rows)
 
 
+def expected_moments(rows: Floats, mean: Floats, K: Floats) -> tuple[Floats, Floats]:
+    """The mean and covariance of rows whose missing cells follow this mean and precision."""
+    _, shift, C = _added(_pass_over(rows)(partial(_expected_sums, mean, np.ones(len(K)), K)))
+    return mean + shift, C
+
+
 def _pass_over(rows: Floats) -> RowPass:
     step = block_rows(rows.shape[1])
     return lambda function: (function(rows[k : k + step]) for k in range(0, len(rows), step))
@@ -101,8 +108,9 @@ def _maximised(
     least = 4 if absent > 1e-4 else 1  # A handful of cells is not worth inverting a huge matrix.
     if p > n and absent < 0.01:  # The sparse model of a wide table places so few in one step.
         least = min(least, 2)
+    most = _MOST_SPARSE_STEPS if p > n else _MOST_STEPS
     before, tolerance = np.full(p, np.inf), _TOLERANCE / np.sqrt(n)
-    for step in range(int(np.clip(_MOST_WORK / work, least, _MOST_STEPS))):
+    for step in range(int(np.clip(_MOST_WORK / work, least, most))):
         monitor.report("Estimating missing cells", f"step {step + 1}")
         K, old = precision(C, n), C
         _, shift, C = _added(each(partial(_expected_sums, centre + unit * mean, unit, K)))

@@ -123,7 +123,7 @@ def _foretold(fences: Fences, sample: Floats) -> Bools:
         median, far = np.zeros(sample.shape[1]), np.full(sample.shape[1], np.inf)
         median[fences.columns], far[fences.columns] = fences.median, fences.far
         ordinary = np.empty(sample.T.shape, np.float32)
-        for part in panels(*ordinary.shape):
+        for part in panels(len(ordinary), len(sample)):
             X = sample[:, part] - median[part]
             ordinary[part] = _normalised(np.where(abs(X) > far[part], 0.0, X))
         R = abs(_normalised(wild[:, repeated] * 1.0) @ ordinary.T)

@@ -11,6 +11,7 @@ from tearless.continuous.rounding import THRESHOLD, round_to_dag
 from tearless.data.table import node_order, permuted, standardized
 from tearless.discrete import additive
 from tearless.discrete.canonical import canonical_order
+from tearless.discrete.completion import completed
 from tearless.discrete.curves import borne_out
 from tearless.discrete.lingam import second_opinion
 from tearless.discrete.orientation import orient
@@ -75,6 +76,8 @@ def _refined(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
         starts = [found.parents, round_to_dag(fit.weights, THRESHOLD, required)[0]]
         chosen = _under_likelihood(task, score, starts)
     else:
+        if method.linear:
+            found = completed(task.table, score, found, options.random_state, monitor)
         if method.linear and not score.equal_noise:
             found = second_opinion(task.table, score, found, monitor)
         chosen = Chosen(found.parents, found.score, found.weak)

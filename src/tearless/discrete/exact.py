@@ -38,7 +38,7 @@ def exact(score: Score, monitor: Monitor) -> Optimum:
 
 
 def is_quick(score: Score) -> bool:
-    """Whether `exact` takes no longer than a search would: up to 16 plain columns."""
+    """Whether `exact` takes only a moment: up to 16 plain columns."""
     solves = 16 if score.pooled.any() else 1
     return score.moments.d <= 16 and solves * _work(score) <= QUICK_WORK
 

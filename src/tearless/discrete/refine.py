@@ -34,7 +34,7 @@ def refine(
 ) -> Refined:
     """Search from a method's m x d weights, if any, and from orders that the data suggest.
 
-    With `restarts` left open, a small table is solved exactly, which is quicker than searching it.
+    With `restarts` left open, a small table is solved exactly instead.
     """
     monitor.report("Refining")
     if restarts is None and is_quick(score):

@@ -6,6 +6,7 @@ Edges are counted as each program returns them, so a peer's cycle costs it nothi
 import logging
 import os
 from functools import partial
+from math import isnan, nan
 
 from harness import FIRST_SEED, main, seeds, timed
 
@@ -29,20 +30,34 @@ def castle(learner, **options):
         torch.manual_seed(0)
         model = getattr(algorithms, learner)(**options)
         model.learn(X.copy())
-        return np.asarray(model.causal_matrix)
+        return np.asarray(model.causal_matrix), nan
 
     return run
+
+
+def castle_mlp(X):
+    """The steps of its `learn`, taken here to keep the network and so to know its score."""
+    from castle.algorithms import NotearsNonlinear
+
+    torch.manual_seed(0)
+    learner, rows = NotearsNonlinear(), torch.tensor(X)
+    network = learner.get_model(X.shape[1])
+    W = learner.notears_nonlinear(network, X.copy())
+    F = (network(rows) - rows).square().sum() / (2 * len(X))
+    F += learner.lambda1 * network.fc1_l1_reg() + learner.lambda2 * network.l2_reg() / 2
+    return learner.w_threshold < W, F.item()
 
 
 def dagma(X):
     from dagma.nonlinear import DagmaMLP, DagmaNonlinear
 
     torch.manual_seed(0)
-    return DagmaNonlinear(DagmaMLP([X.shape[1], 10, 1])).fit(X.copy())
+    return DagmaNonlinear(DagmaMLP([X.shape[1], 10, 1])).fit(X.copy()), nan
 
 
+# Each gives its edges, and its score F where that is the one that we report too.
 PEERS = {
-    "notears-mlp": ("gCastle NotearsNonlinear", castle("NotearsNonlinear")),
+    "notears-mlp": ("gCastle NotearsNonlinear", castle_mlp),
     "notears-sobolev": ("gCastle Sobolev", castle("NotearsNonlinear", model_type="sob")),
     "dagma-mlp": ("dagma 1.1.1", dagma),
     "dag-gnn": ("gCastle DAG_GNN", castle("DAG_GNN")),
@@ -51,7 +66,7 @@ PEERS = {
 
 def ours(X, method, **options):
     device = {} if method == "notears-sobolev" else {"device": "cpu"}
-    return tearless.learn(X, method=method, n_jobs=1, **device, **options).weights
+    return tearless.learn(X, method=method, n_jobs=1, **device, **options)
 
 
 def warm(method, **options):
@@ -70,7 +85,8 @@ def race(method, d, mechanism, count, target):
     name, peer = PEERS[method]
     warm(method, published=True)
 
-    def row(seed, peer_seconds, seconds, peer_shd, our_shd):
+    def row(seed, peer_seconds, seconds, peer_shd, our_shd, peer_F, our_F):
+        scores = {} if isnan(peer_F) else {"peer's F": f"{peer_F:.3f}", "our F": f"{our_F:.3f}"}
         return {
             "seed": seed,
             f"{name}, s": float(peer_seconds),
@@ -78,14 +94,15 @@ def race(method, d, mechanism, count, target):
             f"speed-up (target {target})": float(peer_seconds / seconds),
             "peer's SHD": int(peer_shd),
             "our SHD (target: at most 1.1x in all)": int(our_shd),
-        }
+        } | scores
 
     results = []
     for seed in seeds(count):
         case = tearless.simulate(d, mechanism=mechanism, random_state=seed)
-        theirs, peer_seconds = timed(peer, case.X)
-        W, seconds = timed(ours, case.X, method, published=True)
-        results.append((peer_seconds, seconds, shd(theirs, case.weights), shd(W, case.weights)))
+        (theirs, F), peer_seconds = timed(peer, case.X)
+        graph, seconds = timed(ours, case.X, method, published=True)
+        errors = shd(theirs, case.weights), shd(graph.weights, case.weights)
+        results.append((peer_seconds, seconds, *errors, F, graph.report.score))
         yield row(seed, *results[-1])
     yield row("all", *np.sum(results, axis=0))
 
@@ -122,10 +139,10 @@ def standardised(arguments):
     ]
     errors = []
     for name, peer in PEERS.values():
-        errors.append(sum(shd(peer(case.X), case.weights) for case in cases))
+        errors.append(sum(shd(peer(case.X)[0], case.weights) for case in cases))
         yield {"program": name, "total SHD": errors[-1], "target": ""}
     for method in NONLINEAR:
-        total = sum(shd(ours(case.X, method), case.weights) for case in cases)
+        total = sum(shd(ours(case.X, method).weights, case.weights) for case in cases)
         target = f"our best: at most {min(errors) / 2:g}"
         yield {"program": f"our default {method}", "total SHD": total, "target": target}
 
@@ -139,8 +156,8 @@ def defaults(arguments):
             errors = []
             for seed in seeds(arguments.seeds or 2):
                 case = standardised_case(mechanism, seed)
-                W, seconds = timed(ours, case.X, method)
-                errors.append(shd(W, case.weights))
+                graph, seconds = timed(ours, case.X, method)
+                errors.append(shd(graph.weights, case.weights))
                 times.append(seconds)
             row[mechanism] = float(np.mean(errors))
         yield row | {"seconds a fit": float(np.mean(times))}
@@ -154,8 +171,9 @@ def growth(arguments):
             case = tearless.simulate(
                 d, n, mechanism="mlp", scaling="standardize", random_state=FIRST_SEED
             )
-            W, seconds = timed(ours, case.X, method)
-            yield {"method": method, "d": d, "n": n, "s": seconds, "SHD": shd(W, case.weights)}
+            graph, seconds = timed(ours, case.X, method)
+            errors = shd(graph.weights, case.weights)
+            yield {"method": method, "d": d, "n": n, "seconds": seconds, "SHD": errors}
 
 
 def gpu(arguments):

@@ -1,8 +1,11 @@
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import tearless
 from tearless import InputError, Knowledge
@@ -62,10 +65,11 @@ def test_finds_a_dependence_without_correlation(method, published):
     assert edges(learn(frame, method, published=published)) == {("x", "y")}
 
 
-def test_finds_a_pure_interaction():
-    a, b, noise = np.random.default_rng(2).normal(size=(3, 500))
-    graph = learn(pd.DataFrame({"a": a, "b": b, "c": a * b + 0.5 * noise}))
-    assert edges(graph) == {("a", "c"), ("b", "c")}
+@each_method
+def test_finds_a_pure_interaction(method):
+    X = np.random.default_rng(2).normal(size=(500, 6))
+    X[:, 2] = X[:, 0] * X[:, 1] + 0.5 * X[:, 2]
+    assert edges(learn(X, method)) == {("x0", "x2"), ("x1", "x2")}
 
 
 @pytest.mark.parametrize("n", [12, 300])
@@ -130,11 +134,63 @@ def test_a_seed_fixes_the_result_and_pytorch_is_left_as_found(method):
 
     frame = curves(100)[["a", "b"]]
     first = learn(frame, method, published=True)
-    with torch.inference_mode(), torch.device("meta"):  # A stray tensor would land there, and fail.
+    # A stray tensor would land on the meta device, and fail.
+    with torch.inference_mode(), torch.autocast("cpu"), torch.device("meta"):
         before = state()
         second = learn(frame, method, published=True)
         assert state() == before
     assert (first.report.raw_weights == second.report.raw_weights).all()
+
+
+def test_fits_that_overlap_leave_the_thread_counts_as_found():
+    from tearless.neural.runtime import computing
+
+    def counts():
+        with ThreadPoolExecutor(1) as new:
+            inherited = new.submit(torch.get_num_threads).result()
+        return inherited, [pool["num_threads"] for pool in threadpool_info()]
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
+        before = counts()
+        fits = [(thread, computing(torch.device("cpu"), 1)) for thread in (a, b)]
+        for thread, fit in fits:
+            thread.submit(fit.__enter__).result()
+        for thread, fit in fits:
+            thread.submit(fit.__exit__, None, None, None).result()
+        after = counts()
+    torch.set_num_threads(threads)
+    assert after == before
+
+
+def test_only_a_large_table_looks_for_a_gpu(monkeypatch):
+    asked = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: asked.append(True))
+    for n, expected in [(100, False), (30_000, True)]:
+        graph = learn(curves(n), device=None, published=True, time_limit=1e-9)
+        assert (graph.report.settings["device"], bool(asked)) == ("cpu", expected)
+
+
+def test_a_full_device_is_refused_by_name(monkeypatch):
+    def full(*_, **__):
+        raise torch.cuda.OutOfMemoryError
+
+    monkeypatch.setattr(torch, "mm", full)
+    with pytest.raises(InputError, match="device='cpu' has too little free memory"):
+        learn(curves())
+
+
+def test_a_noiseless_effect_keeps_its_parents_alone():
+    a, b, c = np.random.default_rng(7).normal(size=(3, 3000))
+    graph = learn(pd.DataFrame({"a": a, "b": b, "c": c, "y": np.tanh(2 * a) + b * b}))
+    assert edges(graph) == {("a", "y"), ("b", "y")}
+
+
+def test_scikit_learns_checks_on_the_default():
+    # The three methods share all that the checks can see. These make some sixty fits.
+    results = check_estimator(tearless.DAGMAMLP(), on_fail=None, on_skip=None)
+    assert not [each for each in results if each["status"] == "failed"]
 
 
 @each_method

@@ -16,8 +16,6 @@ from tearless.monitor import Monitor  # noqa: E402
 from tearless.neural.autoencoder import Autoencoder, relu_network  # noqa: E402
 from tearless.neural.descent import Local, descend  # noqa: E402
 from tearless.neural.mlp import Loss, Networks  # noqa: E402
-from tearless.neural.search.evidence import Regression, regress  # noqa: E402
-from tearless.neural.search.targets import Number, choices  # noqa: E402
 from tearless.neural.training import Problem  # noqa: E402
 
 CPU = torch.device("cpu")
@@ -126,25 +124,3 @@ def test_descent_solves_a_lasso():
     expected = Lasso(0.1, fit_intercept=False, tol=1e-12).fit(A, y).coef_
     np.testing.assert_allclose(w, expected, atol=1e-5)
     assert ((w == 0) == (expected == 0)).all()
-
-
-def test_the_evidence_of_a_constant_is_the_gaussian_integral():
-    y = np.random.default_rng(6).normal(0.3, 1, N).astype(np.float32)
-    fit = regress(
-        np.ones((1, N), np.float32),
-        Number(y, np.ones_like(y), 1.0, 0.7),
-        Regression.random(1, 0),
-        30,
-    )
-    K = 0.7 * np.eye(N) + 1  # the noise, plus the prior on the constant
-    expected = (y @ np.linalg.solve(K, y) + np.linalg.slogdet(K)[1]) / 2
-    assert fit.cost == pytest.approx(expected, abs=1e-3)
-
-
-def test_the_evidence_of_levels_is_the_integral_over_their_odds():
-    levels, f = np.repeat([2, 0, 1], [30, 100, 70]), np.linspace(-3, 3, 2001)
-    ones, p = np.ones((1, 200), np.float32), expit(3 * f)
-    fits = [regress(ones, choice, Regression.random(1, 0), 30) for choice in choices(levels)]
-    prior = np.exp(-f * f / 2) / np.sqrt(2 * np.pi)
-    integrals = [np.trapezoid(p**a * (1 - p) ** b * prior, f) for a, b in [(100, 100), (70, 30)]]
-    np.testing.assert_allclose([fit.cost for fit in fits], -np.log(integrals), atol=0.02)

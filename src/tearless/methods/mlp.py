@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,62 +14,68 @@ from tearless.methods.networks import Setup
 from tearless.methods.task import Fit, Task
 from tearless.neural.training import Point, Problem, best
 
-STEPS = 300
-LOOSE = 3e-3  # per node: the default's tolerance. Its search needs only a start.
 CENTRAL_PATH = (10.0, 100.0, 1e3, 1e4)  # 1/μ
+
+
+class Recipe(NamedTuple):
+    lambda1: float
+    lambda2: float
+    starts: int
+    steps: int  # of one solve, at most
+    tolerance: float  # of one solve, per node
+    likelihood: bool  # the log of the squared error, rather than the error itself
+    decay_biases: bool
+
+
+NOTEARS = Recipe(0.01, 0.01, 3, 300, 3e-4, likelihood=False, decay_biases=False)
+DAGMA = Recipe(0.02, 0.005, 6, 300, 1e-4, likelihood=True, decay_biases=True)
+DEFAULT = Recipe(0.003, 0.001, 1, 80, 3e-3, likelihood=True, decay_biases=False)
 
 
 def _notears(task: Task, setup: Setup) -> Fit:
     published, d = task.options.published, task.table.moments.d
+    recipe = NOTEARS if published else DEFAULT
     # The refinement needs only an order, which is settled long before h vanishes.
     schedule = task.schedule() if published else task.schedule(h_tol=1e-4 * d)
 
     def path(problem: Problem, start: Point) -> Run[Point]:
         def solve(point: Point, rho: float, alpha: float) -> Point:
-            return problem.solve(point, rho, alpha, STEPS, (3e-4 if published else LOOSE) * d)
+            return problem.solve(point, rho, alpha, recipe.steps, recipe.tolerance * d)
 
         return augmented_lagrangian(solve, start, schedule, task.monitor)
 
-    lambdas = (0.01, 0.01) if published else (0.003, 0.001)
-    return _fit(task, setup, path, "exp", lambdas, starts=3, dagma=False)
+    return _fit(task, setup, recipe, "exp", path)
 
 
 def _dagma(task: Task, setup: Setup) -> Fit:
     published, d = task.options.published, task.table.moments.d
+    recipe = DAGMA if published else DEFAULT
+    alphas = CENTRAL_PATH if published else (1.0, *CENTRAL_PATH[:-1])
 
     def path(problem: Problem, start: Point) -> Run[Point]:
         def solve(point: Point, alpha: float, stage: int) -> Point:
-            return problem.solve(point, 0.0, alpha, STEPS, (1e-4 if published else LOOSE) * d)
+            return problem.solve(point, 0.0, alpha, recipe.steps, recipe.tolerance * d)
 
-        alphas = CENTRAL_PATH if published else (1.0, *CENTRAL_PATH[:-1])
         return penalty_path(solve, start, alphas, task.monitor)
 
-    lambdas = (0.02, 0.005) if published else (0.003, 0.001)
-    return _fit(task, setup, path, "logdet", lambdas, starts=6, dagma=published)
+    return _fit(task, setup, recipe, "logdet", path)
 
 
 def _fit(
-    task: Task,
-    setup: Setup,
-    path: Callable[[Problem, Point], Run[Point]],
-    h: str,
-    lambdas: tuple[float, float],
-    starts: int,
-    dagma: bool,
+    task: Task, setup: Setup, recipe: Recipe, h: str, path: Callable[[Problem, Point], Run[Point]]
 ) -> Fit:
-    """Follow `path` from random networks. As published, the best score of a few `starts` wins."""
+    """Follow `path` from random networks. The best score wins."""
     from tearless.neural.mlp import Loss, Networks
 
-    layout, published = task.table.moments, task.options.published
-    columns = np.arange(len(layout.targets))
-    noise = columns if setup.per_node else None if published and not dagma else 0 * columns
-    loss = Loss(task.setting("lambda2", lambdas[1]), noise, decay_biases=dagma)
+    layout = task.table.moments
+    noise = np.arange(len(layout.targets)) * setup.per_node if recipe.likelihood else None
+    loss = Loss(task.setting("lambda2", recipe.lambda2), noise, recipe.decay_biases)
     model = Networks(setup.rows, layout, task.setting("hidden_units", 10), loss, setup.device)
-    function, lambda1 = chosen(task.setting("h", h)), task.setting("lambda1", lambdas[0])
+    function, lambda1 = chosen(task.setting("h", h)), task.setting("lambda1", recipe.lambda1)
     problem = Problem(model, function, lambda1, task.constraints, task.monitor)
 
     runs = []
-    for dag in islice(_start_graphs(layout.m, layout.d, setup.rng), starts if published else 1):
+    for dag in islice(_start_graphs(layout.m, layout.d, setup.rng), recipe.starts):
         runs.append(path(problem, problem.start(model.initial(setup.rng, dag))))
         if task.monitor.expired():
             break

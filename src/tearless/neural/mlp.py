@@ -114,8 +114,7 @@ class Networks:
     def _output_layer(
         self, moments: Floats, precision: Floats, decay: float
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        """The best v, the offset that c has to make up at a cost of κ·offset²/2, κ, and the
-        units' means."""
+        """The best v; the offset left to c, which costs κ·offset²/2; κ; and the units' means."""
         level, mean = moments[:, -2, :-2], self.mean[self.targets]
         kappa = decay / (1 + decay / precision)
         pull = (kappa / precision)[:, None] * level

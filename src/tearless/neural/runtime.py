@@ -1,7 +1,7 @@
 """Where PyTorch computes, and on how many threads."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Lock
 
 import torch
@@ -12,8 +12,9 @@ from tearless.errors import InputError
 # On fewer cells, a GPU's start and its round trips take longer than it saves.
 WORTH_A_GPU = 100_000
 
-_lock = Lock()
-_callers_threads: list[int] = []  # once for each fit in progress
+# Thread counts belong to the process, so fits that overlap have to restore them together.
+_lock, _blas = Lock(), ExitStack()
+_callers_threads: list[int] = []  # PyTorch's, once for each fit in progress
 
 
 def device_for(name: str | None, cells: int) -> torch.device:
@@ -37,7 +38,6 @@ def computing(device: torch.device, threads: int | None) -> Iterator[None]:
     try:
         with (
             _at_most(threads),
-            threadpool_limits(1, "blas"),  # Its idle threads would spin on PyTorch's cores.
             torch.inference_mode(False),
             torch.enable_grad(),
             torch.autocast(device.type, enabled=False),
@@ -52,8 +52,10 @@ def computing(device: torch.device, threads: int | None) -> Iterator[None]:
 
 @contextmanager
 def _at_most(threads: int | None) -> Iterator[None]:
-    # A new thread inherits the count last set by any other, which may be a fit in progress.
+    """Give PyTorch so many threads and BLAS one, since idle ones would spin on its cores."""
     with _lock:
+        if not _callers_threads:
+            _blas.enter_context(threadpool_limits(1, "blas"))
         before = max([torch.get_num_threads(), *_callers_threads])
         _callers_threads.append(before)
         torch.set_num_threads(min(threads or before, before))
@@ -62,3 +64,5 @@ def _at_most(threads: int | None) -> Iterator[None]:
     finally:
         with _lock:
             torch.set_num_threads(_callers_threads.pop())
+            if not _callers_threads:
+                _blas.close()

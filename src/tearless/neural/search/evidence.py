@@ -133,3 +133,12 @@ def promise(fit: Regression, U: Singles, target: Target, candidates: Singles) ->
     # The best of the nested tests, each charged a little more than its features gain by chance.
     gains: Floats = (np.square(z) / fit.variance - 1.5).cumsum(1).max(1) / 2
     return gains
+
+
+def joint_promise(fit: Regression, U: Singles, target: Target, X: Singles) -> Singles:
+    """The same for the product of each two rows of X, which may help where neither does alone."""
+    _, r, slope = target.misfit(forward(fit.theta, U)[1])
+    squares = np.square(X)
+    scores, sizes = (X * (slope * r)) @ X.T, (squares * slope**2) @ squares.T + 1e-3 * len(r)
+    gains: Singles = np.triu(np.square(scores) / sizes, 1) / (2 * float(fit.variance))
+    return gains

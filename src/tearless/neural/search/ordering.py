@@ -32,7 +32,9 @@ def search(
     for j, place in enumerate(np.argsort(order)):
         families.monitor.report("Refining", f"column {j + 1} of {d}")
         start = families.of(j, frozenset(parents[:, j].nonzero()[0].tolist()))
-        graph.append(families.select(start, _candidates(families, order[:place])))
+        earlier = _candidates(families, order[:place])
+        # Of the three nodes of a pure interaction, the last in any order sees the other two.
+        graph.append(families.add_pair(families.select(start, earlier), earlier))
     best = _settle(families, State(sum(family.cost for family in graph), order, graph))
     for restart in range(restarts):
         if families.monitor.expired():

@@ -11,7 +11,7 @@ from tearless.data.constraints import Constraints
 from tearless.data.moments import Moments
 from tearless.graph.equivalence import Pair
 from tearless.monitor import Monitor
-from tearless.neural.search.evidence import Regression, bends, promise, regress
+from tearless.neural.search.evidence import Regression, bends, joint_promise, promise, regress
 from tearless.neural.search.targets import Number, Singles, Target, choices
 
 Parents: TypeAlias = frozenset[int]
@@ -82,6 +82,21 @@ class Families:
             return None
         larger = self.of(family.node, family.parents | {parent})
         return larger if larger.cost < family.cost else None
+
+    def add_pair(self, family: Family, candidates: Bools) -> Family:
+        """The family with the two `candidates` that interact most, if that is better."""
+        node, U = family.node, self._inputs(family.parents)
+        free = frozenset((candidates & self.constraints.allowed[:, node]).nonzero()[0].tolist())
+        columns = self._columns(free - family.parents)
+        if len(columns) < 2 or self.monitor.expired():
+            return family
+        X, fits = self.bends[columns, 0], zip(family.fits, self.targets[node], strict=True)
+        gains = np.sum([joint_promise(fit, U, target, X) for fit, target in fits], axis=0)
+        if gains.max() <= 2 * SCREEN * self.price:
+            return family
+        pair = self.layout.owner[columns[np.argwhere(gains == gains.max())[0]]]
+        larger = self.of(node, family.parents.union(pair.tolist()))
+        return self.select(larger, candidates) if larger.cost < family.cost else family
 
     def inherit(self, family: Family, child: Family) -> Family | None:
         """The family with its child and the child's other parents as parents, if they fit better.

@@ -33,23 +33,22 @@ def forward(theta: Floats, U: Singles) -> tuple[Singles, Singles]:
 
 @kernel
 def normal_equations(theta: Floats, U: Singles, H: Singles, r: Singles, slope: Singles) -> Floats:
-    """The lower triangle of the Gram matrix of the rows of slope·∂f/∂θ, followed by r."""
+    """JJᵀ in the lower triangle, where the rows of J are slope·∂f/∂θ and then r."""
     (k, n), m, size = U.shape, len(H), len(theta) + 1
     J, G = np.zeros((size + 2, BLOCK), np.float32), np.zeros((size + 2, size + 2))
+    linear, bend = J[m * k + m :], np.zeros(BLOCK, np.float32)
     for first in range(0, n, BLOCK):
         rows, count = slice(first, first + BLOCK), min(BLOCK, n - first)
-        linear = J[m * k + m :]
         for i in range(k):
             _multiply(linear[i], U[i, rows], slope[rows])
         for a in range(m):
-            h, v, bend = H[a, rows], np.float32(theta[m * k + a]), linear[k]
+            h, v = H[a, rows], np.float32(theta[m * k + a])
             for t in range(count):
                 bend[t] = v * (_1 - h[t] * h[t])
             for i in range(k):
                 _multiply(J[a * k + i], bend[:count], linear[i])
             _multiply(J[m * k + a], h, slope[rows])
-        linear[k] = 0
-        _add(linear[k], 1.0, r[rows])
+        _copy(J[size - 1], r[rows])
         _add_products(G, J, 0, count)
     return G[:size]
 
@@ -67,8 +66,7 @@ def feature_products(shared: Singles, bends: Singles, others: Singles, slope: Si
     for first in range(0, n, BLOCK):
         rows, count = slice(first, first + BLOCK), min(BLOCK, n - first)
         for i in range(s):
-            J[i] = 0
-            _add(J[i], 1.0, shared[i, rows])
+            _copy(J[i], shared[i, rows])
         for x in range(candidates):
             for i in range(b):
                 _multiply(J[s + i], bends[x, i, rows], slope[rows])
@@ -107,6 +105,12 @@ def _multiply_add(x: np.float32, y: _Three, s: _Three) -> _Three:
 def _add(total: Singles, weight: float, x: Singles) -> None:
     for t in range(len(x)):
         total[t] += np.float32(weight) * x[t]
+
+
+@subroutine
+def _copy(copy: Singles, x: Singles) -> None:
+    for t in range(len(x)):
+        copy[t] = x[t]
 
 
 @subroutine

@@ -152,7 +152,9 @@ def test_bad_files_are_refused(tmp_path, name, text, cause):
         ("flags.csv", "source,target,is_directed\na,b,FALSE\nb,c,TRUE\n"),
         ("open.csv", "source,target,undirected\na,b,1\nb,c,0\n"),
         ("twice.csv", "source,target,direction\na,b,undirected\nb,c,->\na,b,directed\n"),
+        ("dashes.csv", "source,target,edge,p_value\na,b,--,0.01\nb,c,->,--\n"),
         ("dot.dagitty", "digraph { a -> b [dir=none]; b -> c }"),
+        ("back.dagitty", "digraph { a -- b; c -> b [dir=back] }"),
     ],
 )
 def test_the_marks_of_other_programs_leave_an_edge_undecided(tmp_path, name, text):
@@ -168,6 +170,7 @@ def test_the_marks_of_other_programs_leave_an_edge_undecided(tmp_path, name, tex
 def test_the_marks_on_a_networkx_edge_are_read():
     graph = Graph.from_edges(nx.DiGraph([("a", "b", {"type": "undirected"}), ("b", "c")]))
     assert graph.edges.direction.tolist() == ["undecided", "directed"]
+    assert Graph.from_edges(nx.DiGraph([("a", "b", {"type": "<-"})])).edges.source[0] == "b"
     with pytest.raises(InputError, match="'<->' is neither an arrow nor undecided"):
         Graph.from_edges(nx.DiGraph([("a", "b", {"type": "<->"})]))
 

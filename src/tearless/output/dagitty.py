@@ -97,8 +97,7 @@ class _Parser:
             for a, b in product(left, right):
                 if arrow not in ("->", "<-", "--"):
                     raise InputError(f"The edge {a!r} {arrow} {b!r} is none of ->, <- and --.")
-                source, target = (b, a) if arrow == "<-" else (a, b)
-                known = arrow != "--" and marks.way(facts) != "undecided"
+                source, target, known = marks.pointed(a, b, {**facts, None: arrow})
                 self.sketch.edge(
                     source, target, facts.get("beta"), reason="given" if known else None
                 )

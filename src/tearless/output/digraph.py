@@ -47,9 +47,10 @@ def from_digraph(digraph: Any) -> Sketch:
     for source, target, facts in sorted(
         digraph.edges(data=True), key=lambda e: "weight" not in e[2]
     ):
-        directed = digraph.is_directed() and marks.way(facts) != "undecided"
+        cause, effect, known = marks.pointed(source, target, facts)
+        directed = known and digraph.is_directed()
         weight, signed = facts.get("weight"), facts.get("signed", True)
-        sketch.edge(source, target, weight, reason="given" if directed else None, signed=signed)
+        sketch.edge(cause, effect, weight, reason="given" if directed else None, signed=signed)
     return sketch.folded()
 
 

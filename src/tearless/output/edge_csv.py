@@ -48,17 +48,21 @@ def from_table(header: Iterable[object], rows: Iterable[Iterable[Any]]) -> Sketc
     headings = _headings(header)
     if not is_edge_table(headings):
         raise InputError("An edge table needs a header with the columns source and target.")
+    table = [
+        {k: v for k, v in zip(headings, row, strict=False) if v is not None and v != ""}
+        for row in rows
+    ]
+    others = marks.without_dashes([{k: row[k] for k in row if k not in _OURS} for row in table])
     sketch = Sketch()
-    for count, row in enumerate(rows, 1):
-        cells = {k: v for k, v in zip(headings, row, strict=False) if v is not None and v != ""}
+    for count, (cells, facts) in enumerate(zip(table, others, strict=True), 1):
         try:
-            _add(sketch, cells)
+            _add(sketch, cells, facts)
         except InputError as error:
             raise InputError(f"Row {count}: {error}") from None
     return sketch
 
 
-def _add(sketch: Sketch, cells: Mapping[str, Any]) -> None:
+def _add(sketch: Sketch, cells: Mapping[str, Any], facts: Mapping[str, Any]) -> None:
     def value(heading: str) -> float | None:
         return finite(heading, cells[heading]) if heading in cells else None
 
@@ -68,10 +72,9 @@ def _add(sketch: Sketch, cells: Mapping[str, Any]) -> None:
     if len(ends) < 2:
         return
     direction, reason = cells.get("direction", "directed"), cells.get("reason", "given")
-    way = marks.way({heading: cell for heading, cell in cells.items() if heading not in _OURS})
+    source, target, known = marks.pointed(cells["source"], cells["target"], facts)
     if str(direction).strip().lower() not in marks.WAYS:
         raise unknown("direction", direction, ["directed", "undecided"])
-    source, target = ends[::-1] if way == "backward" else ends
     if reason not in get_args(Reason):
         raise unknown("reason", reason, get_args(Reason))
     confidence: list[Any] = [value(heading) for heading in CONFIDENCE]
@@ -79,7 +82,7 @@ def _add(sketch: Sketch, cells: Mapping[str, Any]) -> None:
         source,
         target,
         cells.get("weight"),
-        reason=None if way == "undecided" else reason,
+        reason=reason if known else None,
         lag=cells.get("lag", 0),
         signed=str(cells.get("signed")).lower() != "false",
         standardized=value("standardized"),

@@ -1,10 +1,11 @@
 """How other programs say which way an edge points, in a table's cells or an edge's attributes."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeVar
 
 from tearless.errors import InputError
 
+End = TypeVar("End")
 Way = Literal["forward", "backward", "undecided"]
 
 WAYS: dict[str, Way] = {
@@ -15,22 +16,37 @@ WAYS: dict[str, Way] = {
 # These speak of hidden causes, which a DAG over the columns cannot hold.
 _CONFOUNDED = {"bidirected", "<->", "<-->", "↔", "o->", "<-o", "o-o", "o--", "--o"}
 _NO, _YES = {"false", "f", "no", "n", "0", "0.0"}, {"true", "t", "yes", "y", "1", "1.0"}
-# By heading, the answers that leave an edge without a direction. The last two are Graphviz's.
-_OPEN = {
-    **dict.fromkeys(["directed", "oriented"], _NO),
-    **dict.fromkeys(["undirected", "undecided"], _YES),
-    "dir": {"none", "both"},
-    "arrowhead": {"none"},
+# What says nothing without its heading. The last two headings are Graphviz's.
+_ANSWERS: dict[str, dict[str, Way]] = {
+    **dict.fromkeys(["directed", "oriented"], dict.fromkeys(_NO, "undecided")),
+    **dict.fromkeys(["undirected", "undecided"], dict.fromkeys(_YES, "undecided")),
+    "dir": {"none": "undecided", "both": "undecided", "back": "backward"},
+    "arrowhead": {"none": "undecided"},
 }
 
 
-def way(facts: Mapping[Any, Any]) -> Way:
-    """A mark counts under any heading, as each program has its own. Doubt outweighs an arrow."""
+def pointed(source: End, target: End, facts: Mapping[Any, Any]) -> tuple[End, End, bool]:
+    """The cause, the effect, and whether that direction is known.
+
+    A mark counts under any heading, as each program has its own. Doubt outweighs an arrow.
+    """
     found = set[Way | None]()
     for heading, value in facts.items():
-        word = str(value).strip().lower()
-        if word in _CONFOUNDED:
+        if (word := _word(value)) in _CONFOUNDED:
             raise InputError(f"An edge of {heading} {value!r} is neither an arrow nor undecided.")
-        is_open = word in _OPEN.get(str(heading).lower().removeprefix("is_"), ())
-        found.add("undecided" if is_open else WAYS.get(word))
-    return "undecided" if "undecided" in found else "backward" if "backward" in found else "forward"
+        found.add(WAYS.get(word) or _ANSWERS.get(_word(heading).removeprefix("is_"), {}).get(word))
+    ends = (target, source) if "backward" in found else (source, target)
+    return *ends, "undecided" not in found
+
+
+def without_dashes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Among numbers or notes, a cell of dashes is no mark, but stands for an empty one."""
+    mixed = {heading for row in rows for heading, cell in row.items() if _word(cell) not in WAYS}
+    return [
+        {k: cell for k, cell in row.items() if not (k in mixed and _word(cell) in ("--", "---"))}
+        for row in rows
+    ]
+
+
+def _word(value: object) -> str:
+    return str(value).strip().lower()

@@ -35,3 +35,11 @@ def test_categories_and_a_sum_of_columns_give_finite_weights(options):
     graph = tearless.learn(frame.assign(total=frame[a] + frame[b]), **options)
     assert graph.links
     assert np.isfinite(graph.weights).all()
+
+
+def test_a_resample_may_leave_a_column_constant():
+    X = np.random.default_rng(0).normal(size=(12, 7))
+    X[:, 6], X[3, 0] = np.arange(12) == 0, np.nan
+    graph = tearless.learn(X, bootstrap=10, n_jobs=1)
+    assert np.isfinite(graph.weights).all()
+    assert not graph.weights[6].any()

@@ -102,14 +102,17 @@ def _kurtosis(rows: Floats, moments: Moments) -> Floats:
 
 
 def resampled(table: Table, row_indices: Ints) -> Table:
-    """The same columns on the rows at `row_indices`, with their moments estimated afresh.
-
-    What the resample leaves constant, a column or a contrast of levels, gets back its variance
-    as independent noise. It then takes part in no edge, and the covariance stays regular.
-    """
+    """The same columns on the rows at `row_indices`, with their moments estimated afresh."""
     old, rows = table.moments, table.rows.take(row_indices, 0)
-    moments = estimate(rows, old.starts, old.outputs)
-    C, variance = moments.C, old.C.diagonal()
+    return replace(table, moments=regular(estimate(rows, old.starts, old.outputs), old), rows=rows)
+
+
+def regular(moments: Moments, old: Moments) -> Moments:
+    """What a resample leaves constant, a column or a contrast of levels, gets its `old` variance.
+
+    That comes as independent noise. It then takes part in no edge, and the covariance is regular.
+    """
+    C, variance = moments.C.copy(), old.C.diagonal()
     flat = (C.diagonal() <= 1e-20 * variance).nonzero()[0]
     C[flat] = C[:, flat] = 0.0
     C[flat, flat] = variance[flat]
@@ -117,7 +120,7 @@ def resampled(table: Table, row_indices: Ints) -> Table:
         values, vectors = np.linalg.eigh(C[block, block])
         lost = vectors[:, values < 1e-12 * values[-1]]
         C[block, block] += variance[block].min() * lost @ lost.T
-    return replace(table, moments=moments, rows=rows)
+    return replace(moments, C=C)
 
 
 def filled(table: Table) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from tearless.arrays import Bools, Floats
 from tearless.data.missing import expected_moments
 from tearless.data.moments import Moments
-from tearless.data.table import Table
+from tearless.data.table import Table, regular
 from tearless.discrete.coarse import blurred
 from tearless.discrete.exact import is_quick
 from tearless.discrete.refine import Refined, refine
@@ -34,7 +34,8 @@ def completed(table: Table, score: Score, found: Refined, seed: int, monitor: Mo
                 return found
             monitor.report("Estimating missing cells", "under the graph")
             mean, C = expected_moments(table.rows, moments.mean, _precision(moments, found.parents))
-            moments = blurred(replace(moments, mean=mean, C=C, seen=None), table)
+            placed = regular(replace(moments, mean=mean, C=C, seen=None), table.moments)
+            moments = blurred(placed, table)
         score, start = replace(score, moments=moments), found.parents.astype(float)
         restarts = None if is_quick(score) else 0
         again = refine(score, start, restarts=restarts, seed=seed, monitor=monitor)

@@ -44,9 +44,8 @@ def regressions(score: Score, j: int, candidates: Ints) -> Iterator[Batch]:
     C = moments.C[columns[:, None], columns]
 
     shapes = [(2, end, end, 2 << t) for t, end in enumerate(ends[low:0:-1].tolist())]
-    room = np.empty(
-        (2, max(map(prod, shapes), default=0))
-    )  # Fresh memory costs more than the sums.
+    # The levels take turns in two buffers, as fresh memory costs more than the sums.
+    room = np.empty((2, max(map(prod, shapes), default=0)))
     levels = [room[t % 2, : prod(shape)].reshape(shape) for t, shape in enumerate(shapes)]
 
     # Depth first through the high candidates, and then all the sets of the low ones at once.

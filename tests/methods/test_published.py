@@ -109,6 +109,12 @@ def test_golem_ends_no_higher_than_a_descent_from_the_true_graph():
     assert reached >= 8
 
 
+def test_golem_has_a_finite_score_on_constant_columns():
+    graph = tearless.learn(np.ones((20, 3)), method="golem", published=True)
+    assert not graph.links
+    assert np.isfinite(graph.report.score)
+
+
 def test_golem_ignores_a_factor_common_to_all_columns():
     X = tearless.simulate(15, random_state=3).X
     first, second = (tearless.learn(c * X, method="golem", published=True) for c in (1, 2**10))

@@ -90,8 +90,11 @@ class GaussianLikelihood:
     equal: bool
 
     def value(self, W: Sparse) -> float:
-        v = self.squares.variances(W)
-        fit = len(v) * np.log(v.sum()) if self.equal else np.log(self._variances(W)).sum()
+        if self.equal:
+            v = self.squares.variances(W)
+            fit = len(v) * np.log(max(v.sum(), 1e-300))
+        else:
+            fit = np.log(self._variances(W)).sum()
         return float(0.5 * fit - np.linalg.slogdet(self._unmixing(W))[1])
 
     def gradient(self, W: Sparse) -> Floats:

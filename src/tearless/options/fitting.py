@@ -95,7 +95,9 @@ class Options(ReadOptions):
     )
     hidden_units: int | None = option(None, "Nonlinear models", "Width of the networks.", _COUNT)
     device: str | None = option(
-        None, "Nonlinear models", "PyTorch device. By default a GPU where there is one."
+        None,
+        "Nonlinear models",
+        "PyTorch device. By default a GPU for a large table, where there is one.",
     )
 
     bootstrap: int = option(

@@ -25,7 +25,7 @@ def dagma(arguments):
 
 def golem(arguments):
     """With equal variances, against gCastle's GOLEM."""
-    for d, count in [(20, 5), (50, 3)]:
+    for d, count in [(20, 5), (50, 2)]:
         runs = _runs(partial(peers.gcastle, "GOLEM"), d, arguments.seeds or count)
         yield {"d": d} | peers.race(runs, "100x", method="golem")
 

@@ -109,7 +109,7 @@ def race(method, d, mechanism, count, target):
 
 def notears_mlp_10(arguments):
     """published notears-mlp; ER2, d = 10, n = 1000, MLP mechanisms"""
-    yield from race("notears-mlp", 10, "mlp", arguments.seeds or 3, 20)
+    yield from race("notears-mlp", 10, "mlp", arguments.seeds or 6, 20)
 
 
 def notears_mlp_20(arguments):

@@ -12,6 +12,11 @@ from harness import FIRST_SEED, main, timed
 BASELINE = [sys.executable, "-c", "import numpy, scipy.linalg, numba, pandas"]
 TEARLESS = str(Path(sys.executable).with_name("tearless"))
 MIXED = Path(__file__).parents[1] / "examples/greenhouse.csv"
+SIMULATED = {
+    "1000 x 10 numbers": ["--d=10"],
+    "1000 x 20 numbers": ["--d=20"],
+    "1000 x 20, mixed, with blanks": ["--d=20", "--categories=0.2", "--missing=0.05"],
+}
 
 
 def seconds(command, cache):
@@ -24,9 +29,11 @@ def startup(arguments):
     """whole commands against `python -c "import numpy, scipy.linalg, numba, pandas"`"""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        numbers = folder / "numbers.csv"
-        simulate = ["simulate", "--d=10", f"--random-state={FIRST_SEED}", f"--output={numbers}"]
-        seconds([TEARLESS, *simulate], folder)
+        files = {"the mixed example": MIXED}
+        for k, (name, flags) in enumerate(SIMULATED.items()):
+            files[name] = folder / f"{k}.csv"
+            flags = [*flags, f"--random-state={FIRST_SEED}", f"--output={files[name]}"]
+            seconds([TEARLESS, "simulate", *flags], folder)
 
         def row(name, words, cache, target, repeat=arguments.seeds or 7):
             # In turns, so that both meet the same load.
@@ -43,7 +50,7 @@ def startup(arguments):
 
         yield row("`--help`", ["--help"], "help", 0.5)
         yield row("`fit --help`", ["fit", "--help"], "help", 0.5)
-        for name, file in ("1000 x 10 numbers", numbers), ("the mixed example", MIXED):
+        for name, file in files.items():
             yield row(f"`fit`, {name}, first run ever", ["fit", file], file.stem, 25, repeat=1)
             yield row(f"`fit`, {name}", ["fit", file], file.stem, 2)
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tearless.result import load as load
     from tearless.simulation import simulate as simulate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `tearless --help` waits for no numerical library.
 _HOMES = {

@@ -113,8 +113,13 @@ def relu_network(parameters: Tensor, x: Tensor) -> Tensor:
 
 
 def _looked_up(table: Tensor, index: Tensor) -> Tensor:
-    """`table[index]`, in the form whose gradient this device sums in a fixed order."""
-    return table[index] if table.is_cuda else table.index_select(0, index)
+    """`table[index]`, in the form whose gradient this device sums quickly and in a fixed order."""
+    if not table.is_cuda:
+        return table.index_select(0, index)
+    # A GPU sums the uses of one entry in turn, so they are shared among copies of the table.
+    copies = max(1, 2**16 // len(table))
+    copy = torch.arange(len(index), device=index.device) % copies
+    return table.expand(copies, -1)[copy, index]
 
 
 def _identity(spread: float, units: int, rng: np.random.Generator) -> Floats:

@@ -93,11 +93,14 @@ class Resampling:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
         try:
             table = self._drawn(rng)
-            links = self.refit(table, int(rng.integers(2**31)), monitor).links
+            fit = self.refit(table, int(rng.integers(2**31)), monitor)
         except InputError as error:
             return str(error)
-        refitted = estimate(table, dict.fromkeys(self.weighed))[0] if self.weighed else ()
-        return Resample(links, [edge.weight for edge in refitted])
+        weights = {fit.ends(edge): edge.weight for edge in fit.links}
+        if short := {j for i, j in self.weighed if (i, j) not in weights}:
+            again = dict.fromkeys((i, j) for i, j in self.weighed if j in short)
+            weights = {fit.ends(edge): edge.weight for edge in estimate(table, again)[0]} | weights
+        return Resample(fit.links, [weights[ends] for ends in self.weighed])
 
     def _drawn(self, rng: np.random.Generator) -> Table:
         drawn = draw_rows(len(self.table.rows), self.block, rng)

@@ -12,7 +12,7 @@ RESAMPLES = 200
 def speed(arguments):
     """200 resamples at d = 50 (ER2, n = 1000), the whole `learn` call, its helper process warm"""
     rows = []
-    for seed in seeds(arguments.seeds or 5):
+    for seed in seeds(arguments.seeds or 10):
         X = tearless.simulate(50, variances="unequal", scaling="standardize", random_state=seed).X
         tearless.learn(X, bootstrap=RESAMPLES // 2, n_jobs=2)  # Compiles, and starts the helper.
         _, fit = timed(tearless.learn, X, n_jobs=1, repeat=9)

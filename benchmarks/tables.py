@@ -17,7 +17,6 @@ from tearless import compare, learn, load, simulate
 from tearless.data.reading import read_table
 from tearless.options import ReadOptions
 
-SIZES = (1000, 50_000, 500_000)  # The first only loads the code.
 # Each large read gets a process of its own, so that its peak memory is its own.
 CHILD = """
 import json, sys, time
@@ -133,22 +132,25 @@ def flat(arguments):
     levels = {
         name: pd.qcut(numbers[name], 3, ["low", "mid", "high"]) for name in numbers.columns[:5]
     }
-    cases = {
-        "CSV": (numbers, "csv"),
-        "gzipped CSV": (numbers, "csv.gz"),
-        "Parquet": (numbers, "parquet"),
-        "CSV, 2% of cells missing": (numbers.mask(blanks), "csv"),
-        "CSV, 5 categories": (numbers.assign(**levels), "csv"),
-    }
-    for case, (frame, suffix) in cases.items():
+    cases = [
+        ("CSV", numbers, "csv"),
+        ("gzipped CSV", numbers, "csv.gz"),
+        ("CSV, 2% of cells missing", numbers.mask(blanks), "csv"),
+        ("CSV, 5 categories", numbers.assign(**levels), "csv"),
+        ("Parquet", numbers, "parquet"),
+        ("Parquet", pd.concat([numbers] * 10, ignore_index=True), "parquet"),
+    ]
+    for case, frame, suffix in cases:
         with TemporaryDirectory() as folder:
-            paths = [_saved(frame[:n], Path(folder) / f"{n}.{suffix}") for n in SIZES]
+            sizes = 1000, len(frame) // 10, len(frame)  # The first only loads the code.
+            paths = [_saved(frame[:n], Path(folder) / f"{n}.{suffix}") for n in sizes]
             _run("tearless", *paths[:2])  # Compiling takes memory too.
             (short, less), (long, more) = (_run("tearless", paths[0], path) for path in paths[1:])
         yield {
             "file": case,
-            "50,000 rows, MiB": less,
-            "500,000 rows, MiB": more,
+            "rows": f"{sizes[1]:,}",
+            "MiB": less,
+            "MiB at ten times the rows": more,
             "memory ratio (target: 1)": more / less,
             "time ratio (target: 10)": long / short,
         }

@@ -19,8 +19,9 @@ def long(clinic, rng):
     return frame
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
+    """Ends with its test, or `tracemalloc` would count what its threads allocate in later ones."""
     distributed = pytest.importorskip("distributed")
     settings = {
         "host": "127.0.0.1",

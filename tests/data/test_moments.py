@@ -90,6 +90,14 @@ def test_wild_values_invent_no_edges(count, size, rng):
         assert learn(X, keep_wild=True).links
 
 
+@pytest.mark.parametrize(("shared", "wild"), [(30, True), (31, False)])
+def test_far_values_are_wild_only_if_they_meet_in_few_rows(shared, wild, rng, read):
+    X = rng.uniform(-1, 1, (1000, 3))
+    X[:shared, :2] = 4.5 * np.resize([1, -1], (2, shared)).T
+    X[100:110, 0] = X[200:210, 1] = 4.5
+    assert np.isnan(read(X).rows[:shared, :2]).all() == wild
+
+
 def test_a_wild_value_takes_no_unrelated_value_with_it(rng, read):
     X = rng.standard_normal((1000, 3))
     X[:, 1] += 0.5 * X[:, 0]

@@ -155,17 +155,24 @@ def _added(sums: Iterable[tuple[int, Floats, Floats]]) -> tuple[int, Floats, Flo
 
 def _overlap(each: RowPass, starts: Ints) -> tuple[int, Floats | None]:
     """The number of rows, and the share that holds each pair of nodes unless all do."""
-    n, together = 0, np.zeros((len(starts) - 1,) * 2)
-    for size, counts in each(partial(_together, starts[:-1])):
-        n += size
+    n, complete, together = 0, 0, np.zeros((len(starts) - 1,) * 2)
+    for size, full, counts in each(partial(_together, starts[:-1])):
+        n, complete = n + size, complete + full
         together += counts
+    if complete == n:
+        return n, None
+    together += complete
     # A pair that is never seen together gets a sliver, as its cost is divided by this.
-    return n, None if together.min() == n else np.maximum(together, 1e-3) / n
+    np.maximum(together, 1e-3, out=together)
+    together /= n
+    return n, together
 
 
-def _together(firsts: Ints, rows: Floats) -> tuple[int, Floats]:
-    present = (~np.isnan(rows)).take(firsts, 1).astype(np.float32)  # exact for a block's counts
-    return len(rows), np.asarray(present.T @ present, float)
+def _together(firsts: Ints, rows: Floats) -> tuple[int, int, Any]:
+    """How many rows there are, how many are complete, and how many others hold each pair."""
+    present = (~np.isnan(rows)).take(firsts, 1)
+    others = present[~present.all(axis=1)].astype(np.float32)  # exact for a block's counts
+    return len(rows), len(rows) - len(others), others.T @ others
 
 
 def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:

@@ -50,8 +50,11 @@ def about_columns(columns: Sequence[Column], moments: Moments) -> list[str]:
             f"{counted(sum(column.missing for column in gappy), 'missing cell')}: {cells}. "
             "Every row is used, on the assumption that cells are missing at random."
         )
-    together = np.rint(moments.seen[: moments.d, : moments.d] * moments.n)
-    rare = np.argwhere(np.triu(together < min(_RARELY, moments.n / 4), 1))
+    seen, enough = moments.seen[: moments.d, : moments.d], min(_RARELY, moments.n / 4)
+    if np.rint(seen.min() * moments.n) >= enough:
+        return notices
+    together = np.rint(seen * moments.n)
+    rare = np.argwhere(np.triu(together < enough, 1))
     for never in (True, False):
         some = rare[(together[tuple(rare.T)] == 0) == never]
         pairs = [f"{columns[i].name!r} and {columns[j].name!r}" for i, j in some[:8].tolist()]

@@ -66,7 +66,7 @@ def _beside(cells: Bools, others: Bools, linked: Bools) -> Bools:
     here, links = np.packbits(others, axis=1), np.packbits(linked, axis=1)
     for part in panels(len(rows), links.shape[1] // 8):
         i, j = rows[part], columns[part]
-        found[i, j] = (here[i] & links[j]).any(axis=1)
+        found[i, j] = (here[i] & links[j]).max(axis=1)
     return found
 
 
@@ -89,7 +89,7 @@ def find_fences(sample: Floats, columns: Ints, extent: Extent, n: int) -> Fences
     kept = ~_foretold(fences, sample)
     if not kept.any():
         return None
-    pairs, related = pairs[kept][:, kept], related[kept][:, kept]
+    pairs, related = (linked[kept].compress(kept, 1) for linked in (pairs, related))
     return Fences(columns[kept], median[kept], fences.far[kept], gross[kept], pairs, related)
 
 
@@ -160,9 +160,10 @@ def _relations(
     pairs: Bools = abs(extreme) > bar
     pairs &= ordinary * np.sign(extreme) < _SIGNIFICANT / sqrt(n)
     np.fill_diagonal(pairs, False)
-    if pairs.any():
-        tails[:] = far
-        pairs &= tails @ tails.T <= max(3, _FEW * n)
+    few = max(3, _FEW * n)
+    often = pairs.any(axis=1) & (far.sum(axis=1) > few)  # Only these can share more than a few.
+    counted = far[often].astype(np.float32)
+    pairs[np.ix_(often, often)] &= counted @ counted.T <= few
     related: Bools = abs(ordinary) > sqrt(2 * log(p) / n)
     np.fill_diagonal(related, False)
     return pairs, related

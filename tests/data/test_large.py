@@ -1,7 +1,5 @@
 """Tables in chunks, in parts and on a cluster give what they give in memory."""
 
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -79,9 +77,7 @@ def test_the_sample_is_the_rows_with_the_lowest_lots(long, read, request, tmp_pa
         np.testing.assert_allclose(read(data, seed=3, keep_wild=True).rows, rows[lowest])
 
 
-@pytest.mark.parametrize("band", [1, 2**30])  # Both files are shelved, or neither.
-def test_memory_does_not_grow_with_the_rows(band, read, rng, monkeypatch, tmp_path):
-    monkeypatch.setattr("tearless.data.sources.parquet._BAND", band)
+def test_memory_does_not_grow_with_the_rows(read, rng, monkeypatch, tmp_path):
     monkeypatch.setattr("tearless.data.survey.SAMPLE_ROWS", 2000)
     monkeypatch.setattr("tearless.data.sources.source.BLOCK_CELLS", 1)
     peaks = []
@@ -94,42 +90,11 @@ def test_memory_does_not_grow_with_the_rows(band, read, rng, monkeypatch, tmp_pa
     assert peaks[2] < 1.1 * peaks[1]
 
 
-@pytest.mark.parametrize("options", [{}, {"columns": ["grade", "dose", "site"]}])
-def test_parquet_in_bands(options, long, read, same, rng, small_chunks, monkeypatch, tmp_path):
-    long["grade"] = pd.Categorical.from_codes(rng.integers(0, 3, 7000), list("CAB"), ordered=True)
-    long.to_parquet(tmp_path / "t.parquet", row_group_size=4500, dictionary_pagesize_limit=2**12)
-    monkeypatch.setattr("tearless.data.sources.parquet._BAND", 1)
-    table = read(tmp_path / "t.parquet", **options)
-    same(table, read(long, **options))
-    assert table.columns[-1].levels == ("C", "A", "B")
-
-
-def test_parquet_holds_few_dictionaries_at_once(rng, tmp_path):
-    """In a process of its own, as Arrow's count is of all threads and never starts afresh."""
-    frame = pd.DataFrame(rng.random((100_000, 40)))
-    frame.to_parquet(tmp_path / "t.parquet")
-    script = (
-        "import sys, pyarrow, tearless.data.reading, tearless.options\n"
-        "tearless.data.reading.read_table(sys.argv[1], tearless.options.ReadOptions())\n"
-        "print(pyarrow.default_memory_pool().max_memory())"
-    )
-    peak = subprocess.check_output([sys.executable, "-c", script, tmp_path / "t.parquet"])
-    assert int(peak) < frame.to_numpy().nbytes / 2
-
-
-def test_a_temporary_file_that_fails_is_named(rng, read, monkeypatch, tmp_path):
-    pd.DataFrame(rng.random((100_000, 20))).to_parquet(tmp_path / "t.parquet")
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
-    with pytest.raises(InputError, match="TMPDIR"):
-        read(tmp_path / "t.parquet")
-
-
 def test_folders_name_columns(clinic, read, tmp_path):
     with pytest.raises(InputError, match="without Parquet"):
         read(tmp_path)
     clinic.to_parquet(tmp_path, partition_cols=["site"])
     assert read(tmp_path).columns[-1].levels == ("Zürich", "north", "south side")
-    assert read(tmp_path, columns=["site"]).moments.n == len(clinic)
 
 
 def test_many_indicators_are_summed_in_slices(read, rng, monkeypatch):

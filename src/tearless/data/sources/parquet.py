@@ -1,7 +1,6 @@
 """A Parquet file, or a folder of them, which a cluster reads a file to a task."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,13 +16,10 @@ from tearless.data.sources.block import Block
 from tearless.data.sources.partitions import gathered, over_batches
 from tearless.data.sources.source import Source, block_rows, choose
 from tearless.data.sources.spelling import Spelling
-from tearless.data.sources.spool import Shelf
 from tearless.errors import InputError
 from tearless.options import ReadOptions
 
 T = TypeVar("T")
-
-_BAND = 2**22  # bytes of dictionaries
 
 
 class _File(NamedTuple):
@@ -38,41 +34,12 @@ class _File(NamedTuple):
                 raise InputError(f"{self.path} lacks the column {min(absent)!r} of the first file.")
             # One reader over all row groups would hold on to every page that it has read.
             for group in range(file.num_row_groups):
-                for bands in _batches(file, group, stored):
-                    columns = dict[str, Any]()
-                    for band in bands:
-                        columns.update(zip(band.schema.names, band.columns, strict=True))
+                rows = block_rows(4 * len(self.names))  # Decoding holds several copies.
+                for batch in file.iter_batches(rows, [group], stored, use_threads=False):
+                    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                     for name, value in self.constants.items():
-                        columns[name] = pa.repeat(value, len(bands[0]))
+                        columns[name] = pa.repeat(value, len(batch))
                     yield [columns[name] for name in self.names]
-
-
-def _bands(group: Any, names: list[str]) -> list[list[str]]:
-    """A row group's columns, in bands whose dictionaries are small together.
-
-    Arrow holds a column's dictionary twice until the group ends, and pandas writes one of up to
-    1 MiB even for numbers that are all distinct.
-    """
-    sizes = {
-        column.path_in_schema: column.data_page_offset - column.dictionary_page_offset
-        for column in map(group.column, range(group.num_columns))
-        if column.has_dictionary_page
-    }
-    bands, total = defaultdict[int, list[str]](list), 0
-    for size, name in sorted((sizes.get(name, 0), name) for name in names):
-        bands[total // _BAND].append(name)
-        total += size
-    return list(bands.values()) or [[]]
-
-
-def _batches(file: Any, group: int, names: list[str]) -> Iterator[tuple[Any, ...]]:
-    """A row group's batches, in bands. One is decoded at a time, while the others are shelved."""
-    bands = _bands(file.metadata.row_group(group), names)
-    rows = block_rows(max(len(names), 4 * len(bands[0])))  # Decoding holds several copies.
-    first, *others = (file.iter_batches(rows, [group], band, use_threads=False) for band in bands)
-    shelf = Shelf(held=1)  # With 0 it would hold all.
-    spans = [shelf.put(batches) for batches in others]
-    return zip(first, *map(shelf.get, spans), strict=True)
 
 
 def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
@@ -100,10 +67,8 @@ def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
             tasks = [partial(work, *pair) for pair in zip(files, starts, strict=True)]
             yield from gathered([client.submit(task, pure=False) for task in tasks])
 
-    coded = [f.name for f in schema if pa.types.is_dictionary(f.type) and f.name in names]
-    heads = (batch for part in files if coded for batch in part._replace(names=coded).batches())
-    levels = categorical(next(heads, []), spelling)
-    declared = {names.index(coded[k]): levels[k] for k in levels}
+    head = next((batch for part in files for batch in part.batches()), [])
+    declared = categorical(head, spelling)
     return Source(names, left_out, n, each, declared, remote=client is not None)
 
 

@@ -1,5 +1,6 @@
-"""Rows that wait on disk for a later pass."""
+"""Parsed blocks, kept so that text is parsed only once and a pipe can be read again."""
 
+import io
 import os
 import pickle
 import weakref
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from tearless.data.sources.block import Block
 from tearless.errors import InputError
@@ -19,47 +20,35 @@ T = TypeVar("T")
 _MOST_THREADS = 6  # Each holds a chunk, and beyond this many the reading cannot keep up.
 
 
-class Shelf:
-    """Keeps items in memory up to `held` bytes, and in a nameless temporary file beyond that."""
-
-    def __init__(self, held: int) -> None:
-        self._file = SpooledTemporaryFile(held)  # noqa: SIM115 (closed with this object)
-        weakref.finalize(self, self._file.close)
-
-    def put(self, items: Iterable[Any]) -> range:
-        """Returns the bytes to `get` them from. All is put before anything is got."""
-        start = self._file.tell()
-        for item in items:
-            try:
-                pickle.dump(item, self._file, protocol=5)
-                self._file.flush()
-            except OSError as error:
-                raise InputError(
-                    f"Cannot keep the rows in a temporary file: {error.strerror}. "
-                    "Point TMPDIR at a disk with room."
-                ) from None
-        return range(start, self._file.tell())
-
-    def get(self, span: range) -> Iterator[Any]:
-        place = span.start
-        while place in span:
-            self._file.seek(place)  # Several spans may be read in turns.
-            item, place = pickle.load(self._file), self._file.tell()
-            yield item
-
-
 class Spool:
-    """Parsed blocks, kept so that text is parsed only once and a pipe can be read again."""
+    """In memory while the blocks are few, and in a nameless temporary file beyond that."""
 
     def __init__(self, n_jobs: int | None) -> None:
         self.threads = min(n_jobs or os.cpu_count() or 1, _MOST_THREADS)
-        self._shelf, self._span = Shelf(held=2**22), range(0)
+        self._file = SpooledTemporaryFile(2**22)  # noqa: SIM115 (closed with this object)
+        weakref.finalize(self, self._file.close)
 
     def fill(self, blocks: Iterable[Block]) -> None:
-        self._span = self._shelf.put(blocks)
+        for block in blocks:
+            self._add(block)
+
+    def _add(self, block: Block) -> None:
+        try:
+            pickle.dump(block, self._file, protocol=5)
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep the parsed rows in a temporary file: {error.strerror}. "
+                "Point TMPDIR at a disk with room, or pass a Parquet file."
+            ) from None
 
     def each(self, function: Callable[[Block], T]) -> Iterator[T]:
-        return in_order(function, self._shelf.get(self._span), self.threads)
+        return in_order(function, self._blocks(), self.threads)
+
+    def _blocks(self) -> Iterator[Block]:
+        end = self._file.seek(0, io.SEEK_END)
+        self._file.seek(0)
+        while self._file.tell() < end:
+            yield pickle.load(self._file)
 
 
 def in_order(function: Callable[[S], T], items: Iterable[S], threads: int) -> Iterator[T]:

@@ -51,6 +51,19 @@ def test_it_scores_no_worse_than_the_true_graph(graph, degree):
     assert compare(found.parents, case).cpdag_shd <= 6
 
 
+@pytest.mark.parametrize(
+    "trap",
+    [  # The first needs the parents that a kick hands on, and the second the cheaper edges.
+        {"d": 100, "degree": 4, "scaling": "standardize", "random_state": 1107},
+        {"d": 60, "degree": 3, "scaling": "internal", "random_state": 2039},
+    ],
+)
+def test_it_finds_parents_that_help_only_together(trap):
+    case = tearless.simulate(variances="unequal", **trap)
+    truth = score_of(score_for(case.X), case.weights != 0)
+    assert tearless.learn(case.X).report.score <= truth + 0.1
+
+
 def test_many_required_edges_survive_the_kicks():
     rng = np.random.default_rng(0)
     score = score_for(tearless.simulate(25, 300).X)

@@ -391,8 +391,29 @@ def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> N
 
 
 @bare_subroutine
-def _kick(required: Bools, words: Ints, counts: Ints, walk: Walk) -> None:
-    """Put a random target v ahead of a parent u, alone or with its ancestors in between."""
+def _inherit(allowed: Bools, memo: Memo, walk: Walk, j: int, other: int) -> None:
+    """Propose that j also have `other` and its parents, as far as they come before it."""
+    words, _, _, keys, counts, _ = memo
+    f, own, theirs = counts[USED], walk.family[j], walk.family[other]
+    key, k, more = words[own + KEY], words[own + SIZE], words[theirs + SIZE]
+    for t in range(k):
+        words[f + HEADER + t] = words[own + HEADER + t]
+    for t in range(more + 1):
+        i = words[theirs + HEADER + t] if t < more else other
+        if allowed[j, i] and walk.links[i, j] != PARENT and walk.place[i] < walk.place[j]:
+            words[f + HEADER + k], key, k = i, key ^ keys[i], k + 1
+    words[f + KEY], words[f + SIZE], words[f + WISHES], counts[USED] = key, k, -1, f + HEADER + k
+    _assign(words, counts, walk, j, f, _plain(0) > 0)
+
+
+@bare_subroutine
+def _kick(problem: Problem, memo: Memo, walk: Walk) -> None:
+    """Put a random target v ahead of a parent u, alone or with its ancestors in between.
+
+    Each then starts from the parents of both, which makes the edge's reversal cost no fit. Adding
+    parents one by one would miss those that help only together.
+    """
+    words, counts, required = memo.words, memo.counts, problem.required
     order, place, family, later = walk.order, walk.place, walk.family, walk.trial
     v = walk.targets[_random(counts, counts[TARGETS])]
     size, alone = words[family[v] + SIZE], _random(counts, _plain(3)) == 0
@@ -420,6 +441,8 @@ def _kick(required: Bools, words: Ints, counts: Ints, walk: Walk) -> None:
     for at in range(low, high + 1):
         order[at] = order[at] if at < front else later[at - front]
         place[order[at]] = 2 * at
+    _inherit(problem.allowed, memo, walk, v, u)
+    _inherit(problem.allowed, memo, walk, u, v)
     counts[FITTED] = min(counts[FITTED], low)
 
 
@@ -468,5 +491,5 @@ def advance(problem: Problem, memo: Memo, factor: Factor, walk: Walk, work: int)
             counts[KICKS] -= 1
             counts[WORK] += 20 * d
             for _ in range(1 + _random(counts, _plain(3))):
-                _kick(problem.required, words, counts, walk)
+                _kick(problem, memo, walk)
     return False

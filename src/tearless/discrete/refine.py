@@ -19,6 +19,7 @@ from tearless.monitor import Monitor
 AGREEMENT = 3
 MOST_RESTARTS = 20
 MOST_WORK = 3e9  # about a second
+LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
 MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
 
 
@@ -58,6 +59,7 @@ def _search(
     # This start is the slowest on a large graph, and has little to add once two others agree.
     if not (runs.over or (runs.agreed > 1 and runs.search.work > MOST_WORK)):
         runs.run(greedy)
+    runs.loosen()
 
     done = 0
     while not runs.over and (runs.unsettled(done) if restarts is None else done < restarts):
@@ -67,6 +69,7 @@ def _search(
         support = score.constraints.allowed if prune else runs.best.support
         # A restart is a sign of a hard problem, where one round of kicks misses much.
         runs.run(Start(starts.shuffled(runs.best.order, rng), support), thorough=True)
+        runs.loosen()
     return runs.best.support, runs.least, done
 
 
@@ -80,6 +83,7 @@ class _Runs:
         self.least, self.agreed, self._count = inf, 0, 0
         self._skeleton: Ints | None = None  # of the best DAG
         self._allowance = MOST_WORK / AGREEMENT  # for the kicks of one run
+        self._loosened = inf  # the best score when it was last loosened
 
     @property
     def over(self) -> bool:
@@ -102,6 +106,16 @@ class _Runs:
         if value < self.least - search.tie:
             self.best, self._skeleton, self.least, self.agreed = position, search.skeleton, value, 0
         self.agreed += value < self.least + search.tie
+
+    def loosen(self) -> None:
+        """Run from a new best DAG with cheaper edges let in, which opens ways between optima.
+
+        That start is so near the best DAG that coming back to it does not count as agreement.
+        """
+        if self.least < self._loosened and self.search.work < MOST_WORK and not self.over:
+            self._loosened, agreed = self.least, self.agreed
+            self.run(self.search.loosened(self.best, LOOSE))
+            self.agreed = min(self.agreed, agreed)
 
     def _kick(self, tried: Ints | None) -> None:
         """Kick in rounds, each at the nodes whose links differ from the skeleton `tried` last."""

@@ -88,11 +88,22 @@ class Search:
         self._walk.targets[: len(nodes)], self._memo.counts[k.TARGETS] = nodes, len(nodes)
         self._run(times, limit)
 
+    def loosened(self, start: Start, share: float) -> Start:
+        """Where a descent ends at a `share` of the edges' costs. One at full cost must follow."""
+        full = self._problem
+        self._pose(full._replace(costs=share * full.costs, least_cost=share * full.least_cost))
+        self.descend(start)
+        self._pose(full)
+        return self.position
+
     def assume(self, variance: float) -> None:
         """Change the common noise variance. The search must then `descend` anew."""
         self.variance = variance
-        self._problem.precision[:] = self.score.pooled / variance
-        self._memo.table[:] = 0
+        self._pose(self._problem._replace(precision=self.score.pooled / variance))
+
+    def _pose(self, problem: Problem) -> None:
+        self._problem = problem
+        self._memo.table[:] = 0  # The families' scores are those of the last one.
 
     def _run(self, kicks: int = 0, limit: float = inf) -> bool:
         """Empty the queue, and make so many kicks. Returns whether the score fell."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -10,6 +11,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Sums may be reordered and fused so that loops vectorise. Infinities and NaNs keep their meaning.
 _FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
 _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": _FASTMATH, "no_cfunc_wrapper": True}
+
+# Wraps a literal that may reach a callee, which Numba would compile again for that one value.
+plain = cast(Callable[[int], int], np.int64)
 
 
 def kernel(function: F) -> F:

@@ -7,7 +7,7 @@ in use are solved for exactly with a Cholesky factor, and a few others are admit
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.jit import bare_subroutine, kernel
+from tearless.jit import bare_subroutine, kernel, plain
 
 # The columns of the result, which has a row per weight that was or is in use.
 OLD, NEW, DRIFT, WALKS = range(4)
@@ -55,7 +55,7 @@ def solve_lassos(
         node = child_node[j]
         lam, ridge, least = lambda1 / scale[j], 2 * mu / scale[j], negligible / scale[j]
         begin = end = starts[j] + j * admit
-        k = 0
+        k = plain(0)
         for entry in range(starts[j], starts[j + 1]):
             column, value = parents[entry], values[entry]
             i = parent_node[column]
@@ -71,7 +71,7 @@ def solve_lassos(
                     k += 1
                 end += 1
 
-        factored = 0
+        factored = plain(0)
         for turn in range(2):  # before and after the admissions
             for a in range(factored, k):
                 for b in range(a + 1):
@@ -86,7 +86,7 @@ def solve_lassos(
 
             # Admit the weights that violate the optimality condition |g| ≤ λ the most.
             _descent(basis, linear, row_weights, j, S, w, k, fitted, g)
-            found = 0
+            found = plain(0)
             for column in range(p):
                 if abs(g[column]) > lam and allowed[node, parent_node[column]]:
                     i = parent_node[column]
@@ -143,7 +143,7 @@ def _minimise(
         for a in range(k):
             x[a] = linear[j, S[a]] - lam * sign[a]
         _solve(L, x, k)
-        t, leaving = 1.0, -1
+        t, leaving = 1.0, plain(-1)
         for a in range(k):
             if x[a] * sign[a] < 0 and w[a] / (w[a] - x[a]) <= t:
                 t, leaving = w[a] / (w[a] - x[a]), a

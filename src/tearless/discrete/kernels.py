@@ -9,16 +9,12 @@ From the top: one regression (`Factor`), one family (`Memo`), one node's parents
 (`Walk`). `records.py` says what each array holds.
 """
 
-from collections.abc import Callable
 from math import exp, expm1, log, sqrt
-from typing import cast
-
-import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.discrete.records import Factor, Memo, Problem, Walk
 from tearless.discrete.score import RESOLUTION
-from tearless.jit import bare_kernel, bare_subroutine, inlined
+from tearless.jit import bare_kernel, bare_subroutine, inlined, plain
 
 # A family's words: this header, its parents, then its wishes. A wish has its worth in the high
 # bits and NODE - i in the low ones, so the greatest is the best, and ties go to the first node.
@@ -45,9 +41,6 @@ HOPELESS = 10.0  # a move is not priced beyond the place where it has lost this 
 # A node with far more than the common noise would wish for every chance correlation, one by one.
 # So a wish must pay even if the node had only this many times that noise.
 MOST_NOISE = 6.0
-
-# Given a literal, Numba would compile the callee again for that one value.
-_plain = cast(Callable[[int], int], np.int64)
 
 
 @bare_subroutine
@@ -109,7 +102,7 @@ def _reuse(starts: Ints, factor: Factor, counts: Ints, chosen: Ints, k: int) -> 
     held, wanted, Z, Q, M, variances, _, _ = factor
     for t in range(k):
         wanted[chosen[t]] = True
-    columns, unwanted, end, K = 0, 0, 0, _plain(0)
+    columns, unwanted, end, K = 0, 0, 0, plain(0)
     for t in range(counts[HELD]):
         width = starts[held[t] + 1] - starts[held[t]]
         columns += width
@@ -117,7 +110,7 @@ def _reuse(starts: Ints, factor: Factor, counts: Ints, chosen: Ints, k: int) -> 
             unwanted += width
         elif 4 * unwanted <= columns:
             end, K = t + 1, columns
-    a, count = _plain(0), 0
+    a, count = plain(0), 0
     for t in range(end):
         i = held[count] = held[t]
         width = starts[i + 1] - starts[i]
@@ -171,7 +164,7 @@ def _spare_parent(problem: Problem, factor: Factor, j: int, k: int, K: int, rate
     """Which of its k parents j gains most by dropping, or -1."""
     starts, H, n, M = problem.starts, problem.crowding, problem.n, factor.M
     w, cost = problem.outputs[j], problem.costs[problem.cost_row[j]]
-    a, spare, best = _plain(0), -1, 0.0
+    a, spare, best = plain(0), -1, 0.0
     for t in range(k):
         i = factor.held[t]
         width = starts[i + 1] - starts[i]
@@ -354,7 +347,7 @@ def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> N
     words, reals, counts = memo.words, memo.reals, memo.counts
     order, place, family, trial = walk.order, walk.place, walk.family, walk.trial
     home, links, unit = place[v] // 2, walk.links[v], problem.least_cost
-    best, target, best_family, ties = 0.0, home, family[v], _plain(1)
+    best, target, best_family, ties = 0.0, home, family[v], plain(1)
     for step in range(-1, 2, 2):
         f, change, mark = family[v], 0.0, PARENT if step > 0 else WISHED
         event = _next_event(words, place, f, 2 * home, step)
@@ -403,7 +396,7 @@ def _inherit(allowed: Bools, memo: Memo, walk: Walk, j: int, other: int) -> None
         if allowed[j, i] and walk.links[i, j] != PARENT and walk.place[i] < walk.place[j]:
             words[f + HEADER + k], key, k = i, key ^ keys[i], k + 1
     words[f + KEY], words[f + SIZE], words[f + WISHES], counts[USED] = key, k, -1, f + HEADER + k
-    _assign(words, counts, walk, j, f, _plain(0) > 0)
+    _assign(words, counts, walk, j, f, plain(0) > 0)
 
 
 @bare_subroutine
@@ -416,7 +409,7 @@ def _kick(problem: Problem, memo: Memo, walk: Walk) -> None:
     words, counts, required = memo.words, memo.counts, problem.required
     order, place, family, later = walk.order, walk.place, walk.family, walk.trial
     v = walk.targets[_random(counts, counts[TARGETS])]
-    size, alone = words[family[v] + SIZE], _random(counts, _plain(3)) == 0
+    size, alone = words[family[v] + SIZE], _random(counts, plain(3)) == 0
     u = words[family[v] + HEADER + _random(counts, size)] if size else v
     low, high = place[u] // 2, place[v] // 2
     if not 0 <= low < high:
@@ -490,6 +483,6 @@ def advance(problem: Problem, memo: Memo, factor: Factor, walk: Walk, work: int)
                 return True
             counts[KICKS] -= 1
             counts[WORK] += 20 * d
-            for _ in range(1 + _random(counts, _plain(3))):
+            for _ in range(1 + _random(counts, plain(3))):
                 _kick(problem, memo, walk)
     return False

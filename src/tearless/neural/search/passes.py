@@ -3,7 +3,7 @@
 import numpy as np
 
 from tearless.arrays import Floats
-from tearless.jit import inlined, kernel, subroutine
+from tearless.jit import inlined, kernel, plain, subroutine
 from tearless.neural.search.targets import Singles
 
 # Products are summed in float32 over so many rows, which stay in the cache, and in float64 beyond.
@@ -49,7 +49,7 @@ def normal_equations(theta: Floats, U: Singles, H: Singles, r: Singles, slope: S
                 _multiply(J[a * k + i], bend[:count], linear[i])
             _multiply(J[m * k + a], h, slope[rows])
         _copy(J[size - 1], r[rows])
-        _add_products(G, J, 0, count)
+        _add_products(G, J, plain(0), count)
     return G[:size]
 
 

@@ -2,17 +2,17 @@
 
 import os
 import signal
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cache
 from itertools import islice
 from math import inf
 from multiprocessing import resource_tracker
 from queue import Empty, SimpleQueue
-from threading import Lock
-from time import monotonic
+from threading import Lock, current_thread, main_thread
+from time import monotonic, sleep
 from typing import Any, Generic, Protocol, TypeVar
 
 from joblib import cpu_count
@@ -46,9 +46,10 @@ def run(workers: Workers, count: int, monitor: Monitor) -> Generator[tuple[int, 
     try:
         while not monitor.expired():
             for k in islice(waiting, _AHEAD - len(running)):
-                future = workers.submit(k)
-                running[future] = k
-                future.add_done_callback(finished.put)
+                with _ctrl_c_deferred():
+                    future = workers.submit(k)
+                    running[future] = k
+                    future.add_done_callback(finished.put)
             if not running:
                 return
             with suppress(Empty):
@@ -143,12 +144,31 @@ class Cores(Generic[T]):
             self.processes = self.processes or _processes(self.size - 1)
             _shield_children_from_ctrl_c()
             future = self.processes.submit(_unwatched, self.job, k)
+            # The pool's own thread crashes if `close` comes before it has taken up the job.
+            while not (future.running() or future.done()):
+                sleep(1e-4)
         result: T = future.result()
         return result
 
 
 def _unwatched(job: Job[T], k: int) -> T:
     return job(k, Monitor())
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Raised inside a pool's code, an interrupt can leave one of its locks held for good."""
+    if current_thread() is not main_thread() or not callable(signal.getsignal(signal.SIGINT)):
+        yield
+        return
+    pressed: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _shield_children_from_ctrl_c() -> None:

@@ -1,3 +1,4 @@
+import signal
 import time
 from dataclasses import replace
 from functools import partial
@@ -110,6 +111,23 @@ def test_a_job_that_cannot_be_sent_stays_in_its_thread(monkeypatch):
     unpicklable = (k for k in range(3))
     cores = workers.Cores(lambda k, _: unpicklable and -k, 20, n_jobs=2, nbytes=0)
     assert dict(workers.run(cores, 20, Monitor())) == {k: -k for k in range(20)}
+
+
+def test_ctrl_c_waits_until_the_pool_has_taken_a_job(monkeypatch, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+    cores, taken = workers.Cores(lambda k, _: k, 20, n_jobs=1, nbytes=0), []
+
+    def submit(k):
+        signal.raise_signal(signal.SIGINT)
+        taken.append(k)
+        return workers.Cores.submit(cores, k)
+
+    monkeypatch.setattr(cores, "submit", submit)
+    with pytest.raises(KeyboardInterrupt):
+        list(workers.run(cores, 20, Monitor()))
+    assert taken == [0]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_time_series_are_drawn_in_blocks():

@@ -112,9 +112,11 @@ class _Runs:
 
         That start is so near the best DAG that coming back to it does not count as agreement.
         """
-        if self.least < self._loosened and self.search.work < MOST_WORK and not self.over:
+        search = self.search
+        cheap = search.score.moments.m <= MOST_LOOSENED and search.work < MOST_WORK
+        if cheap and self.least < self._loosened and not self.over:
             self._loosened, agreed = self.least, self.agreed
-            self.run(self.search.loosened(self.best, LOOSE))
+            self.run(search.loosened(self.best, LOOSE))
             self.agreed = min(self.agreed, agreed)
 
     def _kick(self, tried: Ints | None) -> None:

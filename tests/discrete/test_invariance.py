@@ -99,6 +99,19 @@ def test_equal_noise_settles_every_direction_at_any_variance(scale):
     assert not graph.undecided.any()
 
 
+@pytest.mark.parametrize("d", [8, 20])
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_equal_noise_is_not_shared_with_columns_that_have_no_units(scale, d):
+    case, rng = tearless.simulate(d, 1000, random_state=1), np.random.default_rng(0)
+    frame = (scale * case.data).assign(
+        flag=rng.integers(2, size=1000),
+        arm=rng.choice(["a", "b"], 1000),
+        grade=rng.choice(["low", "mid", "high"], 1000),
+    )
+    graph = tearless.learn(frame, noise="equal", types={"grade": ["low", "mid", "high"]})
+    assert ((graph.weights != 0) == np.pad(case.weights != 0, (0, 3))).all()
+
+
 @pytest.mark.parametrize("unit", [1e-120, 1e120])
 def test_units_whose_squared_covariance_no_float_holds(unit):
     X = tearless.simulate(6).X

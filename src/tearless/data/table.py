@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Bools, Floats, Ints
 from tearless.data.missing import conditional_means, estimate
 from tearless.data.moments import Moments
 from tearless.data.panels import panels
@@ -37,6 +37,10 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def with_units(self) -> Bools:
+        return np.array([column.has_units for column in self.columns])
+
 
 def node_order(order: Ints, lags: int) -> Ints:
     """An order of the d columns, extended to their lagged copies."""
@@ -60,14 +64,15 @@ def permuted(table: Table, order: Ints) -> Table:
 def standardized(table: Table, common: bool = False) -> Table:
     """Centre, and scale each column to unit variance or, if `common`, all by one factor.
 
-    A category has no units. Its indicators are whitened, so that the reference changes nothing.
+    That factor is only for the columns with units. A category's indicators are whitened, so that
+    the reference changes nothing.
     """
     old = table.moments
     variance = old.C.diagonal()
     if common:
         # The least variance is about that of the noise. The largest can be a million times it.
-        single = (np.diff(old.starts) == 1)[old.owner] & (variance > 0)
-        variance = np.full_like(variance, variance[single].min() if single.any() else 1.0)
+        shared = table.with_units[old.owner % old.d] & (variance > 0)
+        variance = np.where(shared, variance.min(where=shared, initial=np.inf), variance)
     scale = np.where(variance > 0, variance, 1.0) ** -0.5
     C = old.C * scale
     C *= scale[:, None]

@@ -34,12 +34,12 @@ def exact(score: Score, monitor: Monitor) -> Optimum:
             "method='exact' would have too many parent sets to score. "
             "Use fewer columns, lags or category levels, or forbid some edges."
         )
-    return _pooled(score, monitor) if score.pooled.any() else _at(score, 1.0, monitor)
+    return _pooled(score, monitor) if score.equal_noise else _at(score, 1.0, monitor)
 
 
 def is_quick(score: Score) -> bool:
     """Whether `exact` takes only a moment: up to 16 plain columns."""
-    solves = 16 if score.pooled.any() else 1
+    solves = 16 if score.equal_noise else 1
     return score.moments.d <= 16 and solves * _work(score) <= QUICK_WORK
 
 

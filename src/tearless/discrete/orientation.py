@@ -35,8 +35,7 @@ def orient(
             reasons[i, j] = "knowledge"
 
     if equal_noise:
-        # A yes-or-no column or a category has no noise of the kind that could be equal.
-        noisy = [column.kind not in ("binary", "category") for column in table.columns]
+        noisy = table.with_units  # The other columns have no noise of the kind that could be equal.
         settled = [(i, j) for i, j in edges if i < d and noisy[i] and noisy[j]]
         reasons |= dict.fromkeys(pattern.orient(settled), "equal noise")
     elif evidence and (arrows := orient_by_noise(table, pattern, monitor or Monitor())):

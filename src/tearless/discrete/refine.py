@@ -19,8 +19,10 @@ from tearless.monitor import Monitor
 AGREEMENT = 3
 MOST_RESTARTS = 20
 MOST_WORK = 3e9  # about a second
-LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
 MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
+
+LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
+MOST_LOOSENED = 256  # nodes; among more, chance alone gives each many parents at that cost
 
 
 class Refined(NamedTuple):

@@ -39,7 +39,7 @@ class Score:
 
     moments: Moments
     constraints: Constraints
-    equal_noise: bool
+    pooled: Bools  # the nodes that share one noise variance
     penalty: float
     min_correlation: float
 
@@ -48,10 +48,11 @@ class Score:
         cls,
         moments: Moments,
         constraints: Constraints,
-        equal_noise: bool = False,
+        equal_noise: bool | Bools = False,
         penalty: float | None = None,
         min_correlation: float | None = None,
     ) -> "Score":
+        """`equal_noise` may be given for each node. A category has no variance to share."""
         # A resample can leave a column constant. It is scored as noise that nothing explains.
         if (constant := moments.C.diagonal() <= 0).any():
             moments = replace(moments, C=moments.C + np.diag(constant))
@@ -59,7 +60,12 @@ class Score:
             penalty = default_penalty(moments.n, moments.d, moments.m)
         if min_correlation is None:
             min_correlation = MIN_CORRELATION
-        return cls(moments, constraints, equal_noise, float(penalty), float(min_correlation))
+        pooled = np.asarray((moments.outputs == 1) & equal_noise)
+        return cls(moments, constraints, pooled, float(penalty), float(min_correlation))
+
+    @property
+    def equal_noise(self) -> bool:
+        return bool(self.pooled.any())
 
     @property
     def price(self) -> float:
@@ -74,11 +80,6 @@ class Score:
     @cached_property
     def widths(self) -> Ints:
         return np.diff(self.moments.starts)
-
-    @cached_property
-    def pooled(self) -> Bools:
-        """The nodes that share one noise variance. A category has no variance to share."""
-        return np.asarray((self.moments.outputs == 1) & self.equal_noise)
 
     @cached_property
     def costs(self) -> tuple[Floats, Ints]:
@@ -136,6 +137,6 @@ class Score:
     def total(self, parents: Bools, log_dets: Floats) -> float:
         """The score of a DAG whose nodes' residual covariances have these log-determinants."""
         fit = log_dets[~self.pooled].sum()
-        if self.pooled.any():
+        if self.equal_noise:
             fit += self.pooled.sum() * log(np.exp(log_dets[self.pooled]).mean())
         return float(self.moments.n * fit + self.charge(parents))

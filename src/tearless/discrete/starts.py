@@ -63,7 +63,7 @@ def greedy(score: Score) -> tuple[Start, float]:
         variances[j] = least[j]
         least[j] = scale[j] = np.inf
         pivots = range(starts[j], starts[j + 1])
-    variance = np.median(variances[score.pooled]) if score.pooled.any() else 1.0
+    variance = np.median(variances[score.pooled]) if score.equal_noise else 1.0
     return Start(order, score.constraints.required), float(variance)
 
 

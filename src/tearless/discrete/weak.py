@@ -42,7 +42,7 @@ def _best_around(score: Score, monitor: Monitor) -> Bools:
         return exact(score, Monitor()).parents
     required, rng, variance = score.constraints.required, np.random.default_rng(0), 1.0
     start = Start(np.arange(score.moments.d), required)
-    if score.pooled.any():
+    if score.equal_noise:
         only = Search(
             replace(score, constraints=Constraints(required, required)), 1.0, rng, monitor
         )

@@ -18,6 +18,11 @@ class Column(NamedTuple):
     values: tuple[float, ...] = ()  # the two numbers of a binary column, unless they are 0 and 1
 
     @property
+    def has_units(self) -> bool:
+        """Whether its numbers measure something, rather than stand for levels or for yes and no."""
+        return self.kind != "binary" and not self.levels
+
+    @property
     def width(self) -> int:
         """How many encoded columns stand for it."""
         return len(self.levels) - 1 if self.kind == "category" else 1

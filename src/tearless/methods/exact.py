@@ -24,7 +24,7 @@ def l0_score(task: Task, moments: Moments) -> Score:
     return Score.of(
         blurred(moments, task.table),
         task.constraints,
-        options.noise == "equal",
+        task.table.with_units & (options.noise == "equal"),
         options.penalty,
         options.min_correlation,
     )

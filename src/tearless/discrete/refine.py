@@ -22,7 +22,7 @@ MOST_WORK = 3e9  # about a second
 MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
 
 LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
-MOST_LOOSENED = 256  # nodes; among more, chance alone gives each many parents at that cost
+MOST_LOOSENED = 256  # columns; among more, chance alone fills the regressions at that cost
 
 
 class Refined(NamedTuple):
@@ -115,7 +115,7 @@ class _Runs:
         That start is so near the best DAG that coming back to it does not count as agreement.
         """
         search = self.search
-        cheap = search.score.moments.m <= MOST_LOOSENED and search.work < MOST_WORK
+        cheap = len(search.score.moments.C) <= MOST_LOOSENED and search.work < MOST_WORK
         if cheap and self.least < self._loosened and not self.over:
             self._loosened, agreed = self.least, self.agreed
             self.run(search.loosened(self.best, LOOSE))

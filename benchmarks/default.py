@@ -57,7 +57,7 @@ def flop(arguments):
     for d in 50, 100:
         for name in GRAPHS:
             runs = []
-            for seed in seeds(arguments.seeds or 10):
+            for seed in seeds(arguments.seeds or 30):
                 case = simulated(name, d, seed)
                 ours, our_time = timed(learn, case.X)
                 theirs, their_time = timed(flopsearch.flop, case.X, 2.0, restarts=20)

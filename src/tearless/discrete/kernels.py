@@ -396,7 +396,7 @@ def _inherit(allowed: Bools, memo: Memo, walk: Walk, j: int, other: int) -> None
         if allowed[j, i] and walk.links[i, j] != PARENT and walk.place[i] < walk.place[j]:
             words[f + HEADER + k], key, k = i, key ^ keys[i], k + 1
     words[f + KEY], words[f + SIZE], words[f + WISHES], counts[USED] = key, k, -1, f + HEADER + k
-    _assign(words, counts, walk, j, f, plain(0) > 0)
+    _assign(words, counts, walk, j, f, plain(0) > 0)  # False: the next kick needs an empty queue.
 
 
 @bare_subroutine

@@ -12,16 +12,16 @@ import flopsearch
 import numpy as np
 
 import tearless
-from tearless.data.constraints import Constraints
-from tearless.data.reading import read_table
-from tearless.data.table import standardized
-from tearless.discrete import starts
-from tearless.discrete.refine import refine
-from tearless.discrete.score import Score
-from tearless.discrete.search import Search
-from tearless.graph.metrics import compare
+from tearless.dag.metrics import compare
+from tearless.io.tables.reading import read_table
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.scores.gaussian import Score
+from tearless.search import starts
+from tearless.search.refine import refine
+from tearless.search.search import Search
+from tearless.table.constraints import Constraints
+from tearless.table.table import standardized
 
 GRAPHS = {"ER2": ("er", 2), "ER4": ("er", 4), "SF4": ("sf", 4)}
 # Which default was chosen with a set in view.

@@ -13,18 +13,18 @@ from statistics import mean
 import numpy as np
 
 import tearless
-from tearless.continuous.acyclicity import Exponential
-from tearless.continuous.losses import GaussianLikelihood, LeastSquares
-from tearless.continuous.newton import newton
-from tearless.continuous.outer import Schedule, augmented_lagrangian
-from tearless.continuous.problem import Edges, Problem
-from tearless.continuous.rounding import round_to_dag
-from tearless.data.constraints import Constraints
-from tearless.data.reading import read_table
-from tearless.discrete.refine import refine
-from tearless.discrete.score import Score
+from tearless.dag.rounding import round_to_dag
+from tearless.io.tables.reading import read_table
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.scores.gaussian import Score
+from tearless.search.refine import refine
+from tearless.solvers.acyclicity import Exponential
+from tearless.solvers.losses import GaussianLikelihood, LeastSquares
+from tearless.solvers.newton import newton
+from tearless.solvers.outer import Schedule, augmented_lagrangian
+from tearless.solvers.problem import Edges, Problem
+from tearless.table.constraints import Constraints
 
 
 @dataclass(frozen=True)

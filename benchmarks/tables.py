@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tearless import compare, learn, load, simulate
-from tearless.data.reading import read_table
+from tearless.io.tables.reading import read_table
 from tearless.options import ReadOptions
 
 # Each large read gets a process of its own, so that its peak memory is its own.

@@ -3,9 +3,9 @@
 import networkx as nx
 import numpy as np
 
-from tearless.continuous.acyclicity import Exponential
-from tearless.continuous.losses import ExponentialFamily, LeastSquares
-from tearless.continuous.problem import Edges, Problem
+from tearless.solvers.acyclicity import Exponential
+from tearless.solvers.losses import ExponentialFamily, LeastSquares
+from tearless.solvers.problem import Edges, Problem
 
 
 def pose(X, lambda1=0.1, loss="l2", h=None, allowed=None, **settings):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tearless.data.encoding import starts_of
-from tearless.data.missing import estimate
-from tearless.data.table import Table
+from tearless.io.tables.encoding import starts_of
+from tearless.table.missing import estimate
+from tearless.table.table import Table
 
 
 def from_rows(columns, rows, lags=0):

@@ -7,8 +7,8 @@ from tearless.errors import InputError
 
 if TYPE_CHECKING:
     from tearless.authors import notears_linear as notears_linear
-    from tearless.continuous.acyclicity import acyclicity as acyclicity
-    from tearless.data.knowledge import Knowledge as Knowledge
+    from tearless.dag.sortability import r2_sortability as r2_sortability
+    from tearless.dag.sortability import var_sortability as var_sortability
     from tearless.estimators import DAGGNN as DAGGNN
     from tearless.estimators import DAGMA as DAGMA
     from tearless.estimators import DAGMAMLP as DAGMAMLP
@@ -18,22 +18,22 @@ if TYPE_CHECKING:
     from tearless.estimators import ExactSearch as ExactSearch
     from tearless.estimators import NoCurl as NoCurl
     from tearless.estimators import NOTEARSSobolev as NOTEARSSobolev
-    from tearless.graph.sortability import r2_sortability as r2_sortability
-    from tearless.graph.sortability import var_sortability as var_sortability
+    from tearless.graph import Graph as Graph
+    from tearless.graph import compare as compare
+    from tearless.graph import load as load
+    from tearless.io.knowledge import Knowledge as Knowledge
     from tearless.learning import learn as learn
     from tearless.path import lambda_path as lambda_path
-    from tearless.result import Graph as Graph
-    from tearless.result import compare as compare
-    from tearless.result import load as load
     from tearless.simulation import simulate as simulate
+    from tearless.solvers.acyclicity import acyclicity as acyclicity
 
 __version__ = "0.2.0"
 
 # Names load on first use, so that `tearless --help` waits for no numerical library.
 _HOMES = {
     "authors": ["notears_linear"],
-    "continuous.acyclicity": ["acyclicity"],
-    "data.knowledge": ["Knowledge"],
+    "solvers.acyclicity": ["acyclicity"],
+    "io.knowledge": ["Knowledge"],
     "estimators": [
         "DAGGNN",
         "DAGMA",
@@ -45,10 +45,10 @@ _HOMES = {
         "NoCurl",
         "NOTEARSSobolev",
     ],
-    "graph.sortability": ["r2_sortability", "var_sortability"],
+    "dag.sortability": ["r2_sortability", "var_sortability"],
     "learning": ["learn"],
     "path": ["lambda_path"],
-    "result": ["Graph", "compare", "load"],
+    "graph": ["Graph", "compare", "load"],
     "simulation": ["simulate"],
 }
 __all__ = ["InputError"]

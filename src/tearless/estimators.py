@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tearless.data.reading import encode
 from tearless.errors import InputError
+from tearless.io.tables.reading import encode
 from tearless.learning import learned
 from tearless.likelihood import Equations, Regressions
 from tearless.options import Options

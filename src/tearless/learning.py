@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from tearless.data.constraints import Constraints
-from tearless.data.reading import read_table
-from tearless.data.table import Table
+from tearless.dag.record import Record
 from tearless.display import monitored
-from tearless.estimation.domain import check_values
-from tearless.graph.record import Record
-from tearless.methods.registry import method_for
+from tearless.graph import Graph
+from tearless.graph.foreign import as_knowledge
+from tearless.io.tables.reading import read_table
+from tearless.model.domain import check_values
 from tearless.monitor import Monitor
 from tearless.options import Options
+from tearless.papers.registry import method_for
 from tearless.pipeline import fit_table
-from tearless.result import Graph
-from tearless.result.foreign import as_knowledge
+from tearless.table.constraints import Constraints
+from tearless.table.table import Table
 
 
 def learn(data: Any, **options: Any) -> Graph:

@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from tearless.arrays import Floats
-from tearless.data.table import Table, filled
+from tearless.dag.record import Record
 from tearless.families import response
-from tearless.graph.record import Record
-from tearless.graph.system import System
+from tearless.model.system import System
+from tearless.table.table import Table, filled
 
 _MOST_ROWS = 5000  # to fit a regression on
 

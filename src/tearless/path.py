@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tearless.data.table import Table
+from tearless.dag.record import Record
 from tearless.display import monitored
 from tearless.errors import InputError
-from tearless.estimation import deviance
-from tearless.graph.record import Record
+from tearless.graph import Graph
 from tearless.learning import finish, prepare
-from tearless.methods.registry import method_for
+from tearless.model import deviance
 from tearless.options import Options
 from tearless.options.declare import number
+from tearless.papers.registry import method_for
 from tearless.pipeline import fit_table
-from tearless.result import Graph
+from tearless.table.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Ints
-from tearless.data.table import Table, Treatment, resampled
+from tearless.dag.equivalence import Pair
+from tearless.dag.record import Confidence, Edge, Record
 from tearless.errors import InputError
-from tearless.estimation import estimate
-from tearless.graph.equivalence import Pair
-from tearless.graph.record import Confidence, Edge, Record
+from tearless.model import estimate
 from tearless.monitor import Monitor
 from tearless.options import Options
+from tearless.table.table import Table, Treatment, resampled
 from tearless.workers import Cluster, Cores, Workers, run
 
 Refit = Callable[[Table, int, Monitor], Record]

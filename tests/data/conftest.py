@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tearless.data.reading import read_table
+from tearless.io.tables.reading import read_table
 from tearless.options import Options
 
 
@@ -60,10 +60,10 @@ def same():
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Makes a table of a few thousand rows take the path of one that is too large for memory."""
-    monkeypatch.setattr("tearless.data.survey.SAMPLE_ROWS", 500)
-    monkeypatch.setattr("tearless.data.sources.delimited.CHUNK", 2**12)
-    monkeypatch.setattr("tearless.data.sources.source.BLOCK_CELLS", 1)
-    monkeypatch.setattr("tearless.data.gathering._IN_MEMORY", 1)
+    monkeypatch.setattr("tearless.io.tables.survey.SAMPLE_ROWS", 500)
+    monkeypatch.setattr("tearless.io.sources.delimited.CHUNK", 2**12)
+    monkeypatch.setattr("tearless.table.panels.BLOCK_CELLS", 1)
+    monkeypatch.setattr("tearless.io.tables.gathering._IN_MEMORY", 1)
 
 
 @pytest.fixture

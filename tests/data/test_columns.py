@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tearless import InputError
-from tearless.data.reading import encode
+from tearless.io.tables.reading import encode
 from tearless.options import ReadOptions
 
 N = 1000

@@ -78,8 +78,8 @@ def test_the_sample_is_the_rows_with_the_lowest_lots(long, read, request, tmp_pa
 
 
 def test_memory_does_not_grow_with_the_rows(read, rng, monkeypatch, tmp_path):
-    monkeypatch.setattr("tearless.data.survey.SAMPLE_ROWS", 2000)
-    monkeypatch.setattr("tearless.data.sources.source.BLOCK_CELLS", 1)
+    monkeypatch.setattr("tearless.io.tables.survey.SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("tearless.table.panels.BLOCK_CELLS", 1)
     peaks = []
     for n in (10_000, 10_000, 200_000):  # The first also pays for imports.
         pd.DataFrame(rng.random((n, 10))).to_parquet(tmp_path / "t.parquet")
@@ -100,8 +100,8 @@ def test_folders_name_columns(clinic, read, tmp_path):
 def test_many_indicators_are_summed_in_slices(read, rng, monkeypatch):
     frame = pd.DataFrame({"town": rng.integers(0, 40, 9000), "x": rng.random(9000)})
     expected = read(frame, types={"town": "category"}).moments.C
-    monkeypatch.setattr("tearless.data.survey.SAMPLE_ROWS", 500)
-    monkeypatch.setattr("tearless.data.sources.source.BLOCK_CELLS", 20_000)
+    monkeypatch.setattr("tearless.io.tables.survey.SAMPLE_ROWS", 500)
+    monkeypatch.setattr("tearless.table.panels.BLOCK_CELLS", 20_000)
     C = read(frame, types={"town": "category"}).moments.C
     np.testing.assert_allclose(C, expected, atol=1e-12)
 

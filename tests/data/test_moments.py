@@ -5,7 +5,7 @@ from scipy.stats import multivariate_normal, norm, rankdata
 from tables import from_rows
 
 from tearless import InputError, compare, learn, simulate
-from tearless.data.table import filled, permuted, resampled, standardized
+from tearless.table.table import filled, permuted, resampled, standardized
 
 
 @pytest.mark.parametrize("as_published", [False, True])

@@ -9,13 +9,13 @@ from tables import from_rows
 
 import tearless
 from tearless import workers
-from tearless.data.constraints import Constraints
-from tearless.graph.column import Column
-from tearless.graph.record import Edge, Record
+from tearless.dag.column import Column
+from tearless.dag.record import Edge, Record
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.pipeline import fit_table
 from tearless.resample import Resample, bootstrap, draw_rows, rated
+from tearless.table.constraints import Constraints
 
 COLUMNS = (Column("a"), Column("b"))
 GRAPH = Record(COLUMNS, (Edge(0, 1, 1.0, "given"),), model="nonlinear")  # It is fitted to rows.

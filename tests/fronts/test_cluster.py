@@ -10,8 +10,8 @@ import pytest
 import tearless
 from tearless import learning
 from tearless.cli import main
+from tearless.io.graphs import edge_csv
 from tearless.monitor import Monitor
-from tearless.output import edge_csv
 
 distributed = pytest.importorskip("distributed")
 

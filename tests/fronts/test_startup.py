@@ -48,7 +48,7 @@ def test_a_read_only_install_works_and_says_that_it_compiles(tmp_path):
     # Every kernel of a fit is declared. Compiling them takes long, so a small one stands in.
     (package / "small.py").write_text("def twice(x): return 2 * x")
     code = f"""
-import tearless.learning, tearless.methods.notears, tearless.small
+import tearless.learning, tearless.papers.notears, tearless.small
 from tearless.display import Options, monitored
 assert tearless.__path__ == [{str(package)!r}]
 with monitored(Options(progress=True)):

@@ -11,7 +11,7 @@ import pytest
 
 import tearless
 from tearless import Graph, InputError
-from tearless.output.text import printable
+from tearless.dag.text import printable
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 

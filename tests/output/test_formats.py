@@ -9,7 +9,8 @@ import pytest
 
 import tearless
 from tearless import Graph, InputError
-from tearless.output import edge_csv, formats
+from tearless.graph import files as formats
+from tearless.io.graphs import edge_csv
 
 
 def reloaded(graph, path):

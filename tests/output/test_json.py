@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tearless
-from tearless.graph.record import Record, Report
+from tearless.dag.record import Record, Report
 
 
 def parts(graph):

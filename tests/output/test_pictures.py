@@ -12,7 +12,7 @@ from scipy.optimize import isotonic_regression
 
 import tearless
 from tearless import Graph, InputError
-from tearless.output import labels, scene, spacing, style
+from tearless.report import labels, scene, spacing, style
 
 
 @pytest.fixture(autouse=True)

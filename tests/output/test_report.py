@@ -14,8 +14,8 @@ from selenium.webdriver.support.select import Select
 
 import tearless
 from tearless import Graph
-from tearless.output import page, scene
-from tearless.output.text import printable
+from tearless.dag.text import printable
+from tearless.report import page, scene
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "

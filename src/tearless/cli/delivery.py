@@ -10,8 +10,8 @@ from tearless.errors import InputError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from tearless.graph.record import Record
-    from tearless.result import Graph
+    from tearless.dag.record import Record
+    from tearless.graph import Graph
 
 
 class GraphDelivery:
@@ -20,7 +20,7 @@ class GraphDelivery:
     def __init__(
         self, outputs: list[Path] | None, kind: str | None, member: bool, *inputs: Any
     ) -> None:
-        from tearless.output.formats import PICTURES, check_destination
+        from tearless.graph.files import PICTURES, check_destination
 
         paths = outputs or []
         self.member = member
@@ -56,7 +56,7 @@ def _print(graph: "Record") -> None:
 
         show_graph(graph)
     else:
-        from tearless.output import edge_csv
+        from tearless.io.graphs import edge_csv
 
         pipe(edge_csv.write(graph, isolated=False))
         for links, what in (
@@ -95,13 +95,13 @@ def print_rows(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
         show_rows(headings, rows)
     else:
-        from tearless.output.csv_cells import guarded, line
+        from tearless.io.csv_cells import guarded, line
 
         pipe("".join(line(map(guarded, row)) for row in [headings, *rows]))
 
 
 def check_table_destination(path: Path | None, *inputs: Path | None) -> None:
-    from tearless.output.formats import check_destination
+    from tearless.graph.files import check_destination
 
     if path and path.suffix.lower() != ".csv":
         raise InputError(f"Cannot write {str(path)!r}. A table goes to a .csv file.")
@@ -111,8 +111,8 @@ def check_table_destination(path: Path | None, *inputs: Path | None) -> None:
 
 def deliver_table(frame: "DataFrame", path: Path | None) -> None:
     """Rows of data as CSV, in a file or on standard output."""
-    from tearless.output import row_csv
-    from tearless.output.atomic import write_file
+    from tearless.io import row_csv
+    from tearless.io.atomic import write_file
 
     if path:
         write_file(path, row_csv.write(frame))

@@ -152,7 +152,7 @@ def knowledge_option(
     """A knowledge file and the flags as the one option `knowledge`, if there is any."""
     if not (file or forbid or require or tier):
         return {}
-    from tearless.data.knowledge import Knowledge
+    from tearless.io.knowledge import Knowledge
 
     known = Knowledge.read(file) if file else Knowledge()
     if tier and known.tiers:

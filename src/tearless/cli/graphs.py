@@ -13,7 +13,7 @@ from tearless.errors import InputError
 from tearless.options import ReadOptions
 
 if TYPE_CHECKING:
-    from tearless.result import Graph
+    from tearless.graph import Graph
 
 GraphFile = Annotated[
     Path, Argument(metavar="GRAPH", help="A graph: our json, an edge csv, dagitty or Tetrad text.")

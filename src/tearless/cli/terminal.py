@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def say(message: str, colour: str | None = None) -> None:
     """One line on standard error. It may quote the user's text, which must not act there."""
-    from tearless.output.text import printable
+    from tearless.dag.text import printable
 
     typer.secho(printable(message), fg=colour, err=True)
 

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from tearless.cli.terminal import console
-from tearless.graph.record import Edge, Record
-from tearless.output.text import number, printable, summary
+from tearless.dag.record import Edge, Record
+from tearless.dag.text import number, printable, summary
 from tearless.wording import listed
 
 _MOST_ROWS = 200

@@ -1,1 +1,6 @@
-"""Graphs: the record of a result, equivalence classes, metrics and effects."""
+"""The graph that users hold, and the ways to get one other than by learning it."""
+
+from tearless.graph.foreign import compare
+from tearless.graph.graph import Graph, load
+
+__all__ = ["Graph", "compare", "load"]

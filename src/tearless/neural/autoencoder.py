@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 
 from tearless.arrays import Floats, Ints
-from tearless.data.moments import Moments
 from tearless.errors import InputError
 from tearless.monitor import Monitor
 from tearless.neural.descent import Local, descend
+from tearless.table.moments import Moments
 
 MAX_UNITS = 100_000
 SHRINK = 0.5  # of the gain per round, which ends near that of the authors' program

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.data.moments import Moments
 from tearless.errors import InputError
+from tearless.table.moments import Moments
 
 MAX_ACTIVATIONS, MAX_WEIGHTS, MAX_UNITS = 250_000_000, 2_500_000, 1000
 SLOPE = 0.03  # the mean square of a unit's slope that the output layer cannot make up for

@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.continuous.acyclicity import Acyclicity
-from tearless.continuous.outer import Run
-from tearless.data.constraints import Constraints
 from tearless.monitor import Monitor
 from tearless.neural.descent import Local, descend
+from tearless.solvers.acyclicity import Acyclicity
+from tearless.solvers.outer import Run
+from tearless.table.constraints import Constraints
 
 
 class Model(Protocol):

@@ -1,14 +1,14 @@
 """From a typed table to a graph: the method, then rounding or refinement, then the weights."""
 
-from tearless.data.constraints import Constraints
-from tearless.data.table import Table
-from tearless.graph.record import Record
-from tearless.methods.registry import method_for
-from tearless.methods.task import Task
+from tearless.dag.record import Record
 from tearless.monitor import Monitor
 from tearless.options import Options
+from tearless.papers.registry import method_for
+from tearless.papers.task import Task
 from tearless.pipeline.default import by_default
 from tearless.pipeline.published import as_published
+from tearless.table.constraints import Constraints
+from tearless.table.table import Table
 
 
 def fit_table(table: Table, constraints: Constraints, options: Options, monitor: Monitor) -> Record:

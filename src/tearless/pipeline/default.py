@@ -7,23 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.continuous.rounding import THRESHOLD, round_to_dag
-from tearless.data.table import node_order, permuted, standardized
-from tearless.discrete import additive
-from tearless.discrete.canonical import canonical_order
-from tearless.discrete.completion import completed
-from tearless.discrete.curves import borne_out
-from tearless.discrete.lingam import second_opinion
-from tearless.discrete.orientation import orient
-from tearless.discrete.refine import refine
-from tearless.discrete.score import Score
-from tearless.discrete.weak import added_links, weak_links
-from tearless.estimation import Reasons, estimate, improve
-from tearless.graph.equivalence import Pair, Pattern, pairs
-from tearless.graph.record import Record, WeakLink
-from tearless.methods.exact import l0_score
-from tearless.methods.task import Fit, Method, Task
+from tearless.dag.equivalence import Pair, Pattern, pairs
+from tearless.dag.record import Record, WeakLink
+from tearless.dag.rounding import THRESHOLD, round_to_dag
+from tearless.model import Reasons, estimate, improve
+from tearless.orient import additive
+from tearless.orient.curves import borne_out
+from tearless.orient.lingam import second_opinion
+from tearless.orient.reasons import orient
+from tearless.papers.exact import l0_score
+from tearless.papers.task import Fit, Method, Task
 from tearless.pipeline.records import bare_record, rounded, with_strengths
+from tearless.scores.gaussian import Score
+from tearless.search.completion import completed
+from tearless.search.refine import refine
+from tearless.search.weak import added_links, weak_links
+from tearless.table.canonical import canonical_order
+from tearless.table.table import node_order, permuted, standardized
 
 
 class Chosen(NamedTuple):

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from tearless.continuous.rounding import THRESHOLD
-from tearless.estimation import describe
-from tearless.graph.claims import claimed
-from tearless.graph.record import Record
-from tearless.methods.task import Method, Task
+from tearless.dag.claims import claimed
+from tearless.dag.record import Record
+from tearless.dag.rounding import THRESHOLD
+from tearless.model import describe
+from tearless.papers.task import Method, Task
 from tearless.pipeline.records import bare_record, rounded, spreads, with_strengths
 
 

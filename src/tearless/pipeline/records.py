@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tearless.arrays import Bools, Floats
-from tearless.continuous.rounding import round_to_dag
-from tearless.estimation import Reasons
-from tearless.graph.equivalence import Pair
-from tearless.graph.record import Edge, Record, Report
-from tearless.methods.task import Fit, Task
+from tearless.dag.equivalence import Pair
+from tearless.dag.record import Edge, Record, Report
+from tearless.dag.rounding import round_to_dag
+from tearless.model import Reasons
+from tearless.papers.task import Fit, Task
 
 
 def spreads(task: Task) -> Floats:

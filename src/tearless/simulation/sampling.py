@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from tearless.arrays import Bools, Floats
+from tearless.dag.column import Column, Kind
+from tearless.dag.record import Edge, Record
 from tearless.errors import InputError
-from tearless.graph.column import Column, Kind
-from tearless.graph.record import Edge, Record
 from tearless.options.declare import checked
 from tearless.options.simulating import SimulationOptions
 from tearless.simulation import mechanisms, series

@@ -7,12 +7,12 @@ from typing import TypeAlias
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.data.constraints import Constraints
-from tearless.data.moments import Moments
-from tearless.graph.equivalence import Pair
+from tearless.dag.equivalence import Pair
 from tearless.monitor import Monitor
 from tearless.neural.search.evidence import Regression, bends, joint_promise, promise, regress
 from tearless.neural.search.targets import Number, Singles, Target, choices
+from tearless.table.constraints import Constraints
+from tearless.table.moments import Moments
 
 Parents: TypeAlias = frozenset[int]
 

@@ -1,0 +1,198 @@
+"""Everything that a fit found, as plain data. Row is cause, column is effect."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats
+from tearless.dag.column import Column
+from tearless.errors import unknown
+from tearless.mechanisms import Mechanism
+
+# Why an edge points the way it does. An undecided edge has no reason. "method" is the word of a
+# method that claims every direction, and "given" that of a graph which the user supplied.
+# "arbitrary" is left by a request for one member of the class.
+Reason = Literal[
+    "structure",
+    "non-gaussian",
+    "nonlinear",
+    "equal noise",
+    "knowledge",
+    "time",
+    "method",
+    "given",
+    "arbitrary",
+]
+
+# How an edge acts on its target. docs/models.md explains each.
+Shape = Literal["straight", "curve", "interaction", "spread", "levels"]
+
+
+class Confidence(NamedTuple):
+    """What the resamples say of an edge. The three shares of directions add up to `support`."""
+
+    support: float
+    forward: float
+    backward: float
+    undecided: float
+    low: float | None  # a 95% interval for the weight
+    high: float | None
+
+
+class Edge(NamedTuple):
+    """`source` and `target` are positions among the columns.
+
+    An undecided edge (`reason` is None) is stored the way it points in one DAG of the class.
+    `weight` is a coefficient in the user's units, or an unsigned strength where the edge has no
+    single coefficient: at a category, and in a nonlinear model.
+    """
+
+    source: int
+    target: int
+    weight: float
+    reason: Reason | None
+    lag: int = 0
+    standardized: float | None = None
+    std_error: float | None = None
+    # At a category: a row per encoded column of the source, a column per one of the target.
+    coefficients: tuple[tuple[float, ...], ...] | None = None
+    confidence: Confidence | None = None
+    # In a graph from elsewhere, a weight may be a strength, or a 1 that only marks the edge.
+    measure: Literal["estimate", "strength", "mark"] = "estimate"
+    shape: Shape | None = None  # None unless the default chose it
+
+    @property
+    def direction(self) -> str:
+        return "undecided" if self.reason is None else "directed"
+
+    @property
+    def strength(self) -> float:
+        """The weight's size, free of units where the fit has told them."""
+        return abs(self.weight if self.standardized is None else self.standardized)
+
+
+class WeakLink(NamedTuple):
+    """A significant link that is too weak for the graph."""
+
+    source: int
+    target: int
+    partial_correlation: float
+    lag: int = 0
+
+
+class Equation(NamedTuple):
+    """What a node adds to its parents' effects, per encoded column, in the user's units."""
+
+    intercept: tuple[float, ...]
+    variance: tuple[float, ...]
+
+
+class OuterStep(NamedTuple):
+    """One outer iteration: the solution under `rho` and `alpha` had this `h` and score `F`."""
+
+    rho: float
+    alpha: float
+    h: float
+    F: float
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """How the graph came about."""
+
+    options: dict[str, Any] = field(default_factory=dict)  # as given; JSON values only
+    settings: dict[str, Any] = field(default_factory=dict)  # the values that the fit chose or used
+    notices: tuple[str, ...] = ()
+    rows: int = 0
+    raw_weights: Floats | None = None  # d x d: the method's matrix before any threshold
+    raw_lagged_weights: Floats | None = None  # lags x d x d
+    steps: tuple[OuterStep, ...] = ()
+    h: float = 0.0
+    converged: bool = True
+    timed_out: bool = False
+    score: float | None = None  # the l0 score after refinement, or else the method's F
+    dropped: tuple[tuple[str, str, float], ...] = ()  # edges cut to break a cycle, with weights
+    spreads: tuple[float, ...] = ()  # of each cause, lagged ones too: they rank a cycle's edges
+    set_aside: tuple[str, ...] = ()  # columns of the table that are not nodes
+
+    @property
+    def outer_iterations(self) -> int:
+        return len(self.steps)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """A DAG over typed columns. Its edges without a lag never form a cycle."""
+
+    columns: tuple[Column, ...]
+    links: tuple[Edge, ...]
+    lags: int = 0
+    model: Literal["linear", "logistic", "poisson", "nonlinear"] = "linear"
+    equations: tuple[Equation, ...] | None = None  # None unless fitted to data, and not nonlinear
+    # For each column, or for none. A column whose entry is None follows its equation.
+    mechanisms: tuple[Mechanism | None, ...] = ()
+    weak_links: tuple[WeakLink, ...] = ()
+    missed_links: tuple[Edge, ...] = ()  # frequent among the resamples, yet not in this graph
+    report: Report = field(default_factory=Report)
+    edits: tuple[str, ...] = ()  # what the user has changed since the fit, in words
+    stale: bool = False  # whether the weights were fitted to other edges than these
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def weights(self) -> Floats:
+        """d x d, always a DAG: `weights[i, j] != 0` means i -> j."""
+        return self._layers[0]  # type: ignore[no-any-return]
+
+    @property
+    def lagged_weights(self) -> Floats:
+        """lags x d x d: `[k - 1, i, j]` is the effect of column i on column j, k steps later."""
+        return self._layers[1:]
+
+    @cached_property
+    def undecided(self) -> Bools:
+        """d x d and symmetric: the edges whose direction the data leaves open."""
+        marks = np.zeros((len(self.columns),) * 2, dtype=bool)
+        for edge in self.links:
+            if edge.reason is None:
+                marks[edge.source, edge.target] = marks[edge.target, edge.source] = True
+        return marks
+
+    def position(self, name: object) -> int:
+        """Where the column of this name stands."""
+        if str(name) not in self._positions:
+            raise unknown("column", name, self._positions)
+        return self._positions[str(name)]
+
+    def label(self, node: int, lag: int = 0) -> str:
+        """The name of a column, or that of its earlier value, such as "price[t-2]"."""
+        return self.columns[node].name + (f"[t-{lag}]" if lag else "")
+
+    def labels(self, edge: Edge | WeakLink) -> tuple[str, str]:
+        """Those of the edge's source and target."""
+        return self.label(edge.source, edge.lag), self.label(edge.target)
+
+    def ends(self, edge: Edge | WeakLink) -> tuple[int, int]:
+        """The edge as a pair of nodes, where column i at lag k is node k d + i."""
+        return edge.lag * len(self.columns) + edge.source, edge.target
+
+    def signed(self, edge: Edge) -> bool:
+        """Whether the edge's weight is a coefficient."""
+        ends = self.columns[edge.source].kind, self.columns[edge.target].kind
+        return edge.measure == "estimate" and self.model != "nonlinear" and "category" not in ends
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _layers(self) -> Floats:
+        d = len(self.columns)
+        layers = np.zeros((self.lags + 1, d, d))
+        for edge in self.links:
+            layers[edge.lag, edge.source, edge.target] = edge.weight
+        return layers

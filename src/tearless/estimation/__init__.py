@@ -1,6 +1,0 @@
-"""Weights, intercepts and standard errors of a given DAG, in the units of the table."""
-
-from tearless.estimation.local_search import improve
-from tearless.estimation.weights import Reasons, describe, deviance, estimate
-
-__all__ = ["Reasons", "describe", "deviance", "estimate", "improve"]

@@ -1,0 +1,168 @@
+"""The public face of a record. Each method hands over to the module that does the work."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+
+from tearless.dag import editing, tables, text
+from tearless.dag.record import Record
+from tearless.dag.sketch import Sketch
+from tearless.graph import files as formats
+from tearless.graph import frames, reweighing
+from tearless.graph.foreign import as_knowledge, sketched
+from tearless.io.atomic import PathLike
+from tearless.io.graphs import digraph
+from tearless.io.knowledge import Knowledge
+from tearless.model.effects import Effect, total_effect
+from tearless.model.sampling import sample
+from tearless.report import pictures
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame, Series
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph(Record):
+    """A causal graph over the columns of a table. It never changes: each edit gives a new one.
+
+    `names` lists the columns, `weights[i, j] != 0` means i -> j, and `undecided` marks the edges
+    whose direction the data leaves open. `edges` has all that as a table, and `report` tells how
+    the graph came about.
+    """
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return cls(*(getattr(record, field.name) for field in fields(Record)))
+
+    @classmethod
+    def from_edges(
+        cls, edges: Any, *, undecided: Iterable[Any] = (), names: Iterable[str] = ()
+    ) -> Self:
+        """From (cause, effect) or (cause, effect, weight) tuples, an edge table or NetworkX.
+
+        `names` puts the columns in order, and adds those without edges. "a[t-2]" is a lagged cause.
+        """
+        return cls.of(sketched(edges, undecided).ordered(names).folded().record())
+
+    # Reading
+
+    @property
+    def edges(self) -> "DataFrame":
+        """A row per edge. An undecided edge is listed the way that its weight was fitted."""
+        return frames.frame(tables.edge_table(self))
+
+    @property
+    def weak(self) -> "DataFrame":
+        """The significant links that fall under `min_correlation`, and so are not edges."""
+        return frames.frame(tables.weak_table(self))
+
+    @property
+    def missed(self) -> "DataFrame":
+        """The links that are frequent among the resamples, yet not in this graph."""
+        return frames.frame(tables.missed_table(self))
+
+    @property
+    def types(self) -> dict[str, str]:
+        """How each column was read: continuous, count, binary, ordinal or category."""
+        return {column.name: column.kind for column in self.columns}
+
+    @property
+    def intercepts(self) -> "Series[float]":
+        """Of each column's equation. A category has one for each level but its reference."""
+        return frames.intercepts(self)
+
+    def coefficients(self, source: str, target: str, lag: int = 0) -> "DataFrame":
+        """An edge's coefficients: a row per level of the source, a column per one of the target."""
+        return frames.coefficients(self, editing.find_edge(self, source, target, lag))
+
+    # Asking what if
+
+    def effect(self, cause: str, outcome: str, lag: int = 0) -> Effect:
+        """The total effect of one more unit of `cause`, or its range if undecided edges matter."""
+        return total_effect(self, cause, outcome, lag)
+
+    def simulate(
+        self, n: int = 1000, do: Mapping[str, Any] | None = None, random_state: int = 0
+    ) -> "DataFrame":
+        """Draw rows from the fitted model, with the columns in `do` held at the given values."""
+        import pandas as pd
+
+        return pd.DataFrame(sample(self, n, do, random_state))
+
+    # Editing
+
+    def add_edge(self, source: str, target: str, weight: float | None = None, lag: int = 0) -> Self:
+        return editing.add_edge(self, source, target, weight, lag)
+
+    def remove_edge(self, source: str, target: str, lag: int = 0) -> Self:
+        return editing.remove_edge(self, source, target, lag)
+
+    def orient(self, source: str, target: str) -> Self:
+        """Point an edge from `source` to `target`, and the undecided ones that must then follow."""
+        return editing.orient(self, source, target)
+
+    def settle(self, knowledge: Knowledge | PathLike) -> Self:
+        """Direct the undecided edges that the knowledge decides, and those that then follow."""
+        known = as_knowledge(knowledge)
+        return editing.settle(
+            self, *known.constraints(self.names, self.lags, self.report.set_aside)
+        )
+
+    def member(self) -> Self:
+        """One DAG of the class: each undecided edge becomes an arrow, for an "arbitrary" reason."""
+        return editing.member(self)
+
+    def rename(self, names: Mapping[str, str]) -> Self:
+        return editing.rename(self, names)
+
+    def around(self, *names: str, steps: int = 1) -> Self:
+        """The part of the graph within so many edges of these columns, to plot or to save."""
+        return editing.around(self, names, steps)
+
+    def refit(self, data: Any, *, loss: str | None = None, **reading: Any) -> Self:
+        """The same edges, with weights fitted to `data`. It is read as the first fit's data was."""
+        return reweighing.refit(self, data, loss, reading)
+
+    def rethreshold(self, threshold: float) -> Self:
+        """Cut anew, without refitting. Required edges stay.
+
+        A fit with `published=True` is cut from `report.raw_weights`, so edges can come back. Any
+        other graph loses the edges whose standardised weight is under `threshold` in size.
+        """
+        return reweighing.rethreshold(self, threshold)
+
+    # Handing on
+
+    def to_networkx(self) -> Any:
+        """An acyclic `networkx.DiGraph`. Refused while edges are undecided: see `settle`."""
+        return digraph.to_dag(self)
+
+    def save(self, path: PathLike, kind: str | None = None) -> None:
+        """Write the format that the extension names. Only JSON keeps everything.
+
+        The others are csv, html, png, svg, dot, graphml, gml, dagitty and txt (Tetrad). `kind`
+        chooses the picture in a png or svg file, as in `plot`.
+        """
+        formats.save(self, path, kind)
+
+    def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the "graph", its "heatmap" or the fit's "convergence" with Matplotlib.
+
+        By default it is the graph, unless that is too large to draw.
+        """
+        from tearless.report.plots import plot
+
+        return plot(self, pictures.chosen(self, kind), ax)
+
+    def __repr__(self) -> str:
+        return text.overview(self)
+
+    def _repr_html_(self) -> str:
+        return pictures.for_notebook(self)
+
+
+def load(path: PathLike) -> Graph:
+    """Read a graph from our JSON, an edge CSV, dagitty or Tetrad text, by the file's extension."""
+    graph = formats.read(path)
+    return Graph.of(graph.record() if isinstance(graph, Sketch) else graph)

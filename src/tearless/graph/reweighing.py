@@ -1,0 +1,117 @@
+"""New weights for a graph's edges, and new edges from a fit's weights."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tearless.arrays import Bools
+from tearless.dag.claims import claimed
+from tearless.dag.editing import lag_suffixes, with_links
+from tearless.dag.members import R, without_interval
+from tearless.dag.record import Edge, Record
+from tearless.dag.rounding import round_to_dag
+from tearless.errors import InputError, unknown
+from tearless.io.knowledge import Knowledge
+from tearless.io.tables.reading import read_table
+from tearless.model import estimate
+from tearless.model.domain import check_values
+from tearless.options import Options, ReadOptions
+from tearless.options.declare import declared, number
+from tearless.table.table import Table, permuted
+
+
+def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> R:
+    if loss is None and graph.model == "nonlinear":
+        raise InputError("This graph is nonlinear. Pass loss='l2' to give it linear weights.")
+    loss = loss or ("l2" if graph.model == "linear" else graph.model)
+    table = _table(graph, data, loss, reading)
+    links, equations = estimate(table, {graph.ends(e): e.reason for e in graph.links}, loss)
+    rows = round(table.moments.n)
+    model: Any = "linear" if loss == "l2" else loss
+    return replace(
+        graph,
+        columns=table.columns,
+        links=tuple(
+            new._replace(confidence=without_interval(old.confidence))
+            for old, new in zip(graph.links, links, strict=True)
+        ),
+        model=model,
+        equations=equations,
+        report=replace(graph.report, rows=rows, notices=table.notices),
+        edits=(*graph.edits, f"Refitted the weights on {rows:,} rows."),
+        stale=False,
+    )
+
+
+def rethreshold(graph: R, threshold: float) -> R:
+    number()("threshold", threshold)
+    report = graph.report
+    if report.options.get("published") and report.raw_weights is not None and not graph.edits:
+        return _cut_raw_weights(graph, threshold)
+    required = _required(graph)
+    kept = [e for e in graph.links if e.strength >= threshold or required[graph.ends(e)]]
+    if len(kept) == len(graph.links):
+        return graph
+    return with_links(graph, kept, f"Dropped the edges of strength under {threshold:g}.")
+
+
+def _table(graph: Record, data: Any, loss: str, reading: dict[str, Any]) -> Table:
+    """The graph's columns of `data`, read as the fit read them unless `reading` says otherwise."""
+    given, known = graph.report.options, declared(ReadOptions)
+    open_to_change = known.keys() - {"columns", "drop", "lags"}
+    for name in reading.keys() - open_to_change:
+        raise unknown("option of refit", name, sorted(open_to_change))
+    is_file = isinstance(data, str | os.PathLike)
+    inherited = {
+        name: given[name]
+        for name in open_to_change & given.keys()
+        if is_file or known[name].topic != "Files"
+    }
+    types = (given.get("types") or {}).items()
+    inherited["types"] = {name: kind for name, kind in types if name in graph.names}
+    fixed = {"columns": graph.names, "lags": graph.lags, "loss": loss}
+    options = Options.checked(inherited | reading | fixed)
+    as_given = bool(given.get("published")) or loss != "l2"
+    seed = given.get("random_state", options.random_state)  # A long table gives the same sample.
+    table = read_table(data, options, seed=seed, keep_rows=loss != "l2", as_published=as_given)
+    check_values(table, loss)
+    position = {name: k for k, name in enumerate(table.names)}
+    for name in graph.names:
+        if name not in position:
+            raise InputError(f"The column {name!r} cannot be fitted. {' '.join(table.notices)}")
+    return permuted(table, np.array([position[name] for name in graph.names]))
+
+
+def _cut_raw_weights(graph: R, threshold: float) -> R:
+    """The graph that the same published fit gives with this threshold."""
+    report, d = graph.report, len(graph.columns)
+    layers = (report.raw_weights, report.raw_lagged_weights)
+    W = np.vstack([layer.reshape(-1, d) for layer in layers if layer is not None])
+    constraints = _knowledge(graph).constraints(graph.names, graph.lags, report.set_aside)
+    spreads = np.array(report.spreads or [1.0] * len(W))
+    kept, dropped = round_to_dag(W, threshold, constraints.required, spreads)
+    old = {graph.ends(edge): edge._replace(confidence=None) for edge in graph.links}
+    links = tuple(
+        old.get((i, j)) or Edge(i % d, j, float(W[i, j]), reason, i // d)
+        for (i, j), reason in claimed(kept, *constraints).items()
+    )
+    report = replace(
+        report,
+        options=report.options | {"threshold": float(threshold)},
+        settings=report.settings | {"threshold": float(threshold)},
+        dropped=tuple((graph.label(i), graph.label(j), float(W[i, j])) for i, j in dropped),
+    )
+    return replace(graph, links=links, equations=None, missed_links=(), report=report)
+
+
+def _required(graph: Record) -> Bools:
+    """Of the required edges, those that a part of the first graph still has room for."""
+    nodes = {name + suffix for name in graph.names for suffix in lag_suffixes(graph.lags)}
+    inside = Knowledge(required=filter(nodes.issuperset, _knowledge(graph).required))
+    return inside.constraints(graph.names, graph.lags).required
+
+
+def _knowledge(graph: Record) -> Knowledge:
+    return Knowledge.from_dict(graph.report.options.get("knowledge") or {})

@@ -1,0 +1,1 @@
+"""Tables and knowledge in; graphs in and out."""

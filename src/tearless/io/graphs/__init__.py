@@ -1,0 +1,1 @@
+"""The file formats of a graph, and the objects of other libraries."""

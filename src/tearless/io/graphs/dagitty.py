@@ -1,0 +1,120 @@
+"""The graph language of dagitty, which pgmpy and DoWhy read too."""
+
+import re
+from collections import deque
+from itertools import product
+
+import numpy as np
+
+from tearless.dag.record import Record
+from tearless.dag.sketch import Sketch
+from tearless.errors import InputError
+from tearless.io.graphs import marks, unrolled
+
+_WORD = r"[0-9a-zA-Z_.]+"
+_MARK = r"<->|<-@|@->|@-@|@--|--@|->|<-|--"
+_TOKEN = re.compile(rf'"(?:\\"|[^"])*+"|{_MARK}|-?{_WORD}|[^\s;,]')
+_MAX_DEPTH = 50
+
+
+def write(graph: Record) -> str:
+    rule = "a name with a control character or a final backslash, or the name 'graph'"
+    unrolled.refuse_names(graph, "dagitty", r"[\0-\x1f\x7f]|\\\Z|\Agraph\Z", rule)
+    lines = ["dag {" if all(edge.reason for edge in graph.links) else "pdag {"]
+    lines += map(_quoted, unrolled.nodes(graph))
+    for edge in graph.links:
+        source, target = graph.labels(edge)
+        line = f"{_quoted(source)} {'->' if edge.reason else '--'} {_quoted(target)}"
+        if graph.signed(edge):  # dagitty reads no bare exponent, and pgmpy no quoted number.
+            line += f" [beta={np.format_float_positional(edge.weight, trim='0')}]"
+        lines.append(line)
+    return "\n".join([*lines, "}\n"])
+
+
+def read(text: str) -> Sketch:
+    parser = _Parser(text)
+    parser.skip("strict")
+    if parser.take().lower() not in ("dag", "pdag", "digraph", "graph"):
+        raise InputError("A dagitty graph must start with 'dag' or 'pdag'.")
+    if parser.tokens and parser.tokens[0] != "{":
+        parser.name()
+    if not parser.skip("{"):
+        raise InputError("The opening brace is missing.")
+    parser.group(depth=0)
+    if parser.tokens:
+        raise InputError(f"{parser.take()!r} follows the closing brace.")
+    return parser.sketch.folded()
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[a-zA-Z_]\w*", name, re.ASCII) else unrolled.quoted(name)
+
+
+class _Parser:
+    """Recursive descent over chains (`a -> b <- c`), groups (`a -> {b c}`) and attributes."""
+
+    def __init__(self, text: str) -> None:
+        self.tokens = deque(_TOKEN.findall(text))
+        self.sketch = Sketch()
+
+    def take(self) -> str:
+        if not self.tokens:
+            raise InputError("The graph ends before its closing brace.")
+        return str(self.tokens.popleft())
+
+    def skip(self, token: str) -> bool:
+        return bool(self.tokens and self.tokens[0] == token and self.take())
+
+    def name(self) -> str:
+        token = self.take()
+        if len(token) > 1 and token[0] == '"':
+            return token[1:-1].replace('\\"', '"')
+        if not re.fullmatch(f"-?{_WORD}", token):
+            raise InputError(f"A name was expected at {token!r}. Unusual names need quotes.")
+        return token
+
+    def group(self, depth: int) -> list[str]:
+        """Read up to the closing brace. Returns the nodes named on the way."""
+        if depth > _MAX_DEPTH:
+            raise InputError(f"Braces are nested more than {_MAX_DEPTH} deep.")
+        named: list[str] = []
+        while not self.skip("}"):
+            if len(self.tokens) > 1 and self.tokens[1] == "=":  # A setting, such as bb="0,0,1,1".
+                self.attribute()
+            elif self.skip("graph"):
+                self.attributes()
+            else:
+                named += self.chain(depth)
+        return named
+
+    def chain(self, depth: int) -> list[str]:
+        ends, arrows = [self.end(depth)], []
+        while self.tokens and re.fullmatch(_MARK, self.tokens[0]):
+            arrows.append(self.take())
+            ends.append(self.end(depth))
+        facts = self.attributes()
+        for arrow, left, right in zip(arrows, ends, ends[1:], strict=False):
+            for a, b in product(left, right):
+                if arrow not in ("->", "<-", "--"):
+                    raise InputError(f"The edge {a!r} {arrow} {b!r} is none of ->, <- and --.")
+                source, target, known = marks.pointed(a, b, {**facts, None: arrow})
+                self.sketch.edge(
+                    source, target, facts.get("beta"), reason="given" if known else None
+                )
+        return [name for end in ends for name in end]
+
+    def end(self, depth: int) -> list[str]:
+        if self.skip("{"):
+            return self.group(depth + 1)
+        self.sketch.node(name := self.name())
+        return [name]
+
+    def attributes(self) -> dict[str, str]:
+        found: list[tuple[str, str]] = []
+        if self.skip("["):
+            while not self.skip("]"):
+                found.append(self.attribute())
+        return dict(found)
+
+    def attribute(self) -> tuple[str, str]:
+        return self.name(), self.name() if self.skip("=") else ""

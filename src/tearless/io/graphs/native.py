@@ -1,0 +1,177 @@
+"""Our own format: strict JSON that holds every field of a record.
+
+The keys are the record's field names, so renaming a field needs a new version. Columns are named,
+not numbered; fields at their defaults are left out; and matrices are sparse.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache
+from math import isfinite
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from tearless import __version__
+from tearless.arrays import Floats
+from tearless.dag.members import refuse_cycle
+from tearless.dag.record import Edge, Record, Report
+from tearless.dag.sketch import MAX_LAG
+from tearless.errors import InputError
+
+FORMAT, VERSION = "tearless-graph", 1
+
+_KEYS = {"links": "edges"}
+_MATRICES = ("raw_weights", "raw_lagged_weights")
+_NOT_FINITE = "$float"  # JSON has no infinity or NaN, so they are {"$float": "inf"} and the like.
+
+
+def write(graph: Record) -> str:
+    document = {"format": FORMAT, "version": VERSION, "written_by": f"tearless {__version__}"}
+    for field in fields(Record):
+        document[_KEYS.get(field.name, field.name)] = _encoded(getattr(graph, field.name), graph)
+    return _laid_out(document, "") + "\n"
+
+
+def read(text: str) -> Record:
+    try:
+        document = json.loads(text, object_hook=_number_or_object)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"It is damaged, or not JSON: {error}.") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError("It is JSON, but not a graph that tearless saved.")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(
+            f"It is in format {version}, and tearless {__version__} reads formats up to {VERSION}. "
+            "Upgrade tearless."
+        )
+    try:
+        _require(version == VERSION, f"the version is {version!r}")
+        graph: Record = _Decoder(document).decoded(document, Record, "the graph")
+        _check(graph)
+    except (TypeError, ValueError, LookupError, OverflowError) as error:
+        raise InputError(f"It is damaged: {str(error).rstrip('.')}.") from None
+    return graph
+
+
+def _encoded(value: Any, graph: Record) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not isfinite(value):
+        return {_NOT_FINITE: str(value)}
+    if isinstance(value, Report):
+        parts = {field.name: getattr(value, field.name) for field in fields(Report)}
+        value = parts | {key: _sparse(parts[key]) for key in _MATRICES}
+    elif isinstance(value, tuple) and hasattr(value, "_asdict"):
+        defaults = value._field_defaults  # type: ignore[attr-defined]
+        parts = {k: v for k, v in value._asdict().items() if k not in defaults or v != defaults[k]}
+        parts |= {end: graph.label(parts[end]) for end in ("source", "target") if end in parts}
+        # For other readers, to whom a null reason would not say that the edge is no arrow.
+        value = parts | {"direction": value.direction} if isinstance(value, Edge) else parts
+    if isinstance(value, Mapping):
+        return {key: _encoded(each, graph) for key, each in value.items()}
+    if isinstance(value, tuple | list | np.ndarray):
+        return [_encoded(each, graph) for each in value]
+    return value
+
+
+def _sparse(matrix: Floats | None) -> dict[str, list[Any]] | None:
+    if matrix is None:
+        return None
+    index = np.flatnonzero(matrix)
+    return {"index": index.tolist(), "values": matrix.flat[index].tolist()}
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    """A line for each column and edge, so that the file reads and compares well."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value and len(indent) < 4:
+        lines = [
+            f"{inner}{json.dumps(key)}: {_laid_out(each, inner)}" for key, each in value.items()
+        ]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list) and value and len(indent) < 6:
+        lines = [inner + _laid_out(each, " " * 6) for each in value]
+        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def _number_or_object(parts: dict[str, Any]) -> Any:
+    if len(parts) == 1 and parts.get(_NOT_FINITE) in ("inf", "-inf", "nan"):
+        return float(parts[_NOT_FINITE])
+    return parts
+
+
+_hints = cache(get_type_hints)
+
+
+class _Decoder:
+    """Builds a record from JSON values, holding each to the type that its field declares."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        _require("columns" in document, "it has no columns")
+        columns = self.decoded(document["columns"], _hints(Record)["columns"], "columns")
+        self.positions = {column.name: position for position, column in enumerate(columns)}
+        _require(len(self.positions) == len(columns), "two columns have one name")
+        self.lags = self.decoded(document.get("lags", 0), int, "lags")
+        _require(0 <= self.lags <= MAX_LAG, f"lags is {self.lags}")
+
+    def decoded(self, value: Any, kind: Any, where: str) -> Any:
+        origin, parts = get_origin(kind), get_args(kind)
+        if origin in (Union, UnionType) and parts[-1] is NoneType:
+            return None if value is None else self.decoded(value, parts[0], where)
+        if where in ("source", "target"):
+            _require(isinstance(value, str) and value in self.positions, f"{value!r} is no column")
+            return self.positions[value]
+        if where in _MATRICES:
+            return self.matrix(value, lagged=where == "raw_lagged_weights")
+        if origin is tuple and isinstance(value, list):
+            kinds = parts[:1] * len(value) if parts[-1] is ... else parts
+            return tuple(self.decoded(*pair, where) for pair in zip(value, kinds, strict=True))
+        if origin is None and _hints(kind) and isinstance(value, dict):
+            keys = {name: _KEYS.get(name, name) for name in _hints(kind)}
+            present = {name: key for name, key in keys.items() if key in value}
+            hints = _hints(kind)
+            return kind(
+                **{k: self.decoded(value[key], hints[k], key) for k, key in present.items()}
+            )
+        if kind is float and type(value) is int:
+            return float(value)
+        if value in parts if origin is Literal else type(value) is (origin or kind):
+            return value
+        raise ValueError(f"{where} cannot be {value!r:.60}")
+
+    def matrix(self, value: Any, lagged: bool) -> Floats:
+        d = len(self.positions)
+        matrix = np.zeros((self.lags, d, d) if lagged else (d, d))
+        index, values = np.array(value["index"], np.int64), np.array(value["values"], np.float64)
+        _require(index.shape == values.shape and bool(np.all(index >= 0)), "a matrix is garbled")
+        matrix.flat[index] = values
+        return matrix
+
+
+def _check(graph: Record) -> None:
+    """Hold a file to what every graph of ours obeys."""
+    width = [column.width for column in graph.columns]
+    for edge in graph.links:
+        name = "the edge " + " -> ".join(map(repr, graph.labels(edge)))
+        _require(0 <= edge.lag <= graph.lags, f"{name} has the lag {edge.lag}")
+        _require(isfinite(edge.weight) and edge.weight != 0, f"{name} weighs {edge.weight}")
+        if edge.coefficients is not None:
+            shape = width[edge.source], width[edge.target]
+            _require(np.shape(edge.coefficients) == shape, f"{name} has the wrong coefficients")
+    _require(
+        len({(*edge[:2], edge.lag) for edge in graph.links}) == len(graph.links), "edges repeat"
+    )
+    if graph.equations is not None:
+        sizes = [(len(intercept), len(variance)) for intercept, variance in graph.equations]
+        _require(sizes == [(k, k) for k in width], "the equations do not match the columns")
+    refuse_cycle(graph, graph.links)
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)

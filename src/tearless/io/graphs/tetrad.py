@@ -1,0 +1,49 @@
+"""Tetrad's graph text, which causal-learn reads too. It has no weights and no quoting."""
+
+import re
+
+from tearless.dag.record import Record
+from tearless.dag.sketch import Sketch
+from tearless.errors import InputError, unknown
+from tearless.io.graphs import unrolled
+
+HEADER = "Graph Nodes:"
+
+_EDGE = re.compile(r"(?:\d+\.\s+)?(\S+)\s+(\S+)\s+(\S+)")
+
+
+def write(graph: Record) -> str:
+    rule = "a name with a space, a comma or a semicolon, or one in brackets"
+    unfit = r"[\s,;\0-\x1f\x7f]|^\(.*\)$|^\[.*\]$|^$"
+    unrolled.refuse_names(graph, "Tetrad text", unfit, rule)
+    lines = [HEADER, ";".join(unrolled.nodes(graph)), "", "Graph Edges:"]
+    for count, edge in enumerate(graph.links, 1):
+        source, target = graph.labels(edge)
+        lines.append(f"{count}. {source} {'-->' if edge.reason else '---'} {target}")
+    return "\n".join(lines) + "\n"
+
+
+def read(text: str) -> Sketch:
+    lines = [line.strip() for line in text.splitlines()]
+    names = re.split("[;,]", ";".join(_section(lines, HEADER)))
+    sketch = Sketch(filter(None, map(str.strip, names)))
+    for line in _section(lines, "Graph Edges:"):
+        if not (found := _EDGE.match(line)):
+            raise InputError(f"The line {line!r} is not an edge.")
+        source, mark, target = found.groups()
+        if mark not in ("-->", "<--", "---"):
+            raise InputError(f"The edge {line!r} is none of -->, <-- and ---.")
+        if mark == "<--":
+            source, target = target, source
+        for name in (source, target):
+            if name not in sketch.positions:
+                raise unknown("node", name, sketch.positions)
+        sketch.edge(source, target, reason=None if mark == "---" else "given")
+    return sketch.folded()
+
+
+def _section(lines: list[str], header: str) -> list[str]:
+    if header not in lines:
+        raise InputError(f"The line {header!r} is missing.")
+    rest = [*lines[lines.index(header) + 1 :], ""]
+    return rest[: rest.index("")]

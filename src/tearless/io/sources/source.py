@@ -1,0 +1,63 @@
+"""A table of any size, seen through passes over its blocks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from tearless.errors import InputError, unknown
+from tearless.io.sources.block import Block
+from tearless.io.tables.limits import check_width
+from tearless.options import ReadOptions
+
+T = TypeVar("T")
+
+
+class Pass(Protocol):
+    """Applies a function to every block, here or on a cluster. The results come in order."""
+
+    def __call__(self, function: Callable[[Block], T], /) -> Iterable[T]: ...
+
+
+@dataclass
+class Source:
+    names: list[str]  # the chosen columns
+    left_out: list[str]
+    n: int  # 0 until the rows are `counted`
+    each: Pass
+    # The columns that a frame declares categorical, with their levels if these are ordered.
+    categorical: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    unit: str = "row"  # what `Block.places` counts
+    notices: list[str] = field(default_factory=list)
+    counted: bool = True
+    numeric: bool = False  # a matrix of numbers in memory
+    bare: bool = False  # a numeric array, whose columns are known by position alone
+    remote: bool = False  # its rows are on a cluster, and must stay there
+
+
+def choose(
+    given: Iterable[Any], options: ReadOptions
+) -> tuple[Sequence[int], list[str], list[str]]:
+    """The positions and the names of the columns to read, and the names of the others."""
+    names = list(map(str, given))
+    chosen: Sequence[int] = range(len(names))
+    keys = [key for key in (options.time, options.series) if key is not None]
+    left_out = []
+    if options.columns is not None or options.drop is not None or options.types or keys:
+        wanted = names if options.columns is None else list(map(str, options.columns))
+        dropped = [] if options.drop is None else list(map(str, options.drop))
+        known = set(names)
+        for name in map(str, [*wanted, *dropped, *keys, *(options.types or ())]):
+            if name not in known:
+                raise unknown("column", name, names)
+        kept = set(wanted) - set(dropped) | set(map(str, keys))
+        chosen = [j for j in chosen if names[j] in kept]
+        left_out = [name for name in names if name not in kept]
+        names = [names[j] for j in chosen]
+    if not names:
+        raise InputError("The table has no columns, or none was chosen.")
+    check_width(len(names))
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise InputError(f"{count} columns are named {name!r}. Give each a name of its own.")
+    return chosen, names, left_out

@@ -1,0 +1,75 @@
+"""What the user is told about how a table was read."""
+
+from collections.abc import Sequence
+from unicodedata import normalize
+
+import numpy as np
+
+from tearless.dag.column import Column
+from tearless.table.moments import Moments
+from tearless.wording import counted, listed, quoted
+
+_RARELY = 10  # rows
+_STATES = {"constant": "it is constant", "blank": "it is wholly blank"}
+
+
+def set_aside(name: str, reason: str) -> str:
+    if reason in _STATES:
+        return f"Set aside {name!r}: {_STATES[reason]}."
+    return f"Set aside {name!r}: it seems to hold {reason}. To keep it, give it a type in `types`."
+
+
+def copied(name: str, original: str) -> str:
+    return f"Set aside {name!r}: it copies, rescales or relabels {original!r}."
+
+
+def wild(counts: dict[str, int], first: str) -> str:
+    cells = listed([f"{name!r} ({count:,})" for name, count in counts.items()])
+    return (
+        f"Treated {counted(sum(counts.values()), 'wild value')} as missing, the first in {first}: "
+        f"{cells}. `keep_wild` keeps them, and transform='rank' suits skewed columns."
+    )
+
+
+def about_columns(columns: Sequence[Column], moments: Moments) -> list[str]:
+    """Ordinal columns, levels that look like slips, missing cells, and pairs seldom seen."""
+    notices = []
+    if ordered := [repr(column.name) for column in columns if column.kind == "ordinal"]:
+        notices.append(
+            f"Ordinal columns are modelled as numbers: {listed(ordered)}. "
+            "If one's values are mere codes, make it a category in `types`."
+        )
+    for column in columns:
+        if column.levels and (twins := _twins(column.levels)):
+            notices.append(f"In {column.name!r}, {twins} count as different levels.")
+    if moments.seen is None:
+        return notices
+    if gappy := [column for column in columns if column.missing]:
+        cells = listed([f"{column.name!r} ({column.missing:,})" for column in gappy])
+        notices.append(
+            f"{counted(sum(column.missing for column in gappy), 'missing cell')}: {cells}. "
+            "Every row is used, on the assumption that cells are missing at random."
+        )
+    seen, enough = moments.seen[: moments.d, : moments.d], min(_RARELY, moments.n / 4)
+    if np.rint(seen.min() * moments.n) >= enough:
+        return notices
+    together = np.rint(seen * moments.n)
+    rare = np.argwhere(np.triu(together < enough, 1))
+    for never in (True, False):
+        some = rare[(together[tuple(rare.T)] == 0) == never]
+        pairs = [f"{columns[i].name!r} and {columns[j].name!r}" for i, j in some[:8].tolist()]
+        if pairs:
+            how = "Never seen together" if never else f"Seen together in under {_RARELY} rows"
+            more = f", and {len(some) - 8:,} more pairs" if len(some) > 8 else ""
+            notices.append(f"{how}, so a link cannot be judged: {'; '.join(pairs)}{more}.")
+    return notices
+
+
+def _twins(levels: Sequence[str]) -> str | None:
+    """Two levels that differ only in case, width, spacing or a full stop."""
+    first: dict[str, str] = {}
+    for level in levels:
+        key = "".join(normalize("NFKC", level).casefold().rstrip(".").split())
+        if first.setdefault(key, level) != level:
+            return f"{quoted(first[key])} and {quoted(level)}"
+    return None

@@ -1,1 +1,0 @@
-"""One short file per paper: which loss, which h, which schedule."""

@@ -1,0 +1,1 @@
+"""What directs an edge."""

@@ -1,0 +1,1 @@
+"""The published methods. By default each gives the search its start."""

@@ -1,0 +1,1 @@
+"""The order search and the exact search, over any score."""

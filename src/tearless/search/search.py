@@ -1,0 +1,189 @@
+"""A running order search: its memory, and the loop that keeps it interruptible."""
+
+from math import inf
+
+import numpy as np
+
+from tearless.arrays import Floats, Ints
+from tearless.monitor import Monitor
+from tearless.scores.gaussian import Score
+from tearless.search import kernels as k
+from tearless.search.records import Factor, Memo, Problem, Walk
+from tearless.search.starts import Start, obeying
+
+SLICE = 200_000_000  # of work between two returns to Python: some hundredths of a second
+MEMO_WORDS = 2**23
+
+
+class Search:
+    """Stands at an order and a DAG, and moves downhill from there.
+
+    Under equal noise it minimises the score's tangent at one `variance`, which is a sum over nodes.
+    """
+
+    def __init__(
+        self, score: Score, variance: float, rng: np.random.Generator, monitor: Monitor
+    ) -> None:
+        self.score, self._rng, self._monitor = score, rng, monitor
+        self._problem = _problem(score, variance)
+        self._memo, self._factor = _memo(score, rng), _factor(score)
+        d, m = score.moments.d, score.moments.m
+        order, family, kept_order, kept_family, trial, queue, targets = np.zeros((7, d), np.int64)
+        place, queued, links = np.full(m, -2), np.zeros(d, bool), np.zeros((m, d), np.uint8)
+        self._walk = Walk(
+            order, place, family, kept_order, kept_family, trial, queue, targets, queued, links
+        )
+        self.variance, self.tie = variance, k.TIE * self._problem.least_cost
+
+    @property
+    def position(self) -> Start:
+        return Start(self._walk.order.copy(), self._walk.links == k.PARENT)
+
+    @property
+    def skeleton(self) -> Ints:
+        """A number for each linked pair, in order: m times the lower node, plus the higher."""
+        m, d = self._walk.links.shape
+        i, j = np.divmod(np.flatnonzero(self._walk.links == k.PARENT), d)
+        return np.sort(np.minimum(i, j) * m + np.maximum(i, j))
+
+    @property
+    def log_dets(self) -> Floats:
+        """Of each node's residual covariance."""
+        return self._memo.reals[self._walk.family + k.LOG_DET]
+
+    @property
+    def pooled_variance(self) -> float:
+        """The mean residual variance of the nodes that share one, if any do."""
+        pooled = self.score.pooled
+        return float(np.exp(self.log_dets[pooled]).mean()) if pooled.any() else 1.0
+
+    @property
+    def work(self) -> int:
+        """The effort so far, roughly in multiplications. Unlike time, it repeats exactly."""
+        return int(self._memo.counts[k.WORK])
+
+    def descend(self, start: Start) -> None:
+        """Select parents at `start`, then move nodes until no move gains."""
+        walk, (allowed, required) = self._walk, self.score.constraints
+        walk.order[:] = obeying(start.order, required)
+        walk.place[walk.order] = 2 * np.arange(len(walk.order))
+        walk.links[:] = walk.family[:] = walk.kept_family[:] = 0
+        i, j = (start.support & allowed & ~required).nonzero()
+        i, j = (each[walk.place[i] < walk.place[j]] for each in (i, j))
+        few = np.bincount(j, self.score.widths[i])[j] < self.score.moments.n / 2
+        self._propose(*np.hstack([required.nonzero(), (i[few], j[few])]))
+        self._memo.counts[k.FITTED] = 0
+        self._run()
+        while not self._monitor.timed_out:  # A move wakes only its neighbours; now try them all.
+            walk.queue[:], walk.queued[:] = self._rng.permutation(walk.order), True
+            self._memo.counts[[k.HEAD, k.WAITING]] = 0, len(walk.order)
+            if not self._run():
+                break
+
+    def kick(self, nodes: Ints, times: int, limit: float) -> None:
+        """Reverse a few edges into `nodes` by force, repair, and undo that if it is worse.
+
+        This is done so many `times`, or until `work` passes the `limit`.
+        """
+        self._walk.targets[: len(nodes)], self._memo.counts[k.TARGETS] = nodes, len(nodes)
+        self._run(times, limit)
+
+    def loosened(self, start: Start, share: float) -> Start:
+        """Where a descent ends at a `share` of the edges' costs. One at full cost must follow."""
+        full = self._problem
+        self._pose(full._replace(costs=share * full.costs, least_cost=share * full.least_cost))
+        self.descend(start)
+        self._pose(full)
+        return self.position
+
+    def assume(self, variance: float) -> None:
+        """Change the common noise variance. The search must then `descend` anew."""
+        self.variance = variance
+        self._pose(self._problem._replace(precision=self.score.pooled / variance))
+
+    def _pose(self, problem: Problem) -> None:
+        self._problem = problem
+        self._memo.table[:] = 0  # The families' scores are those of the last one.
+
+    def _run(self, kicks: int = 0, limit: float = inf) -> bool:
+        """Empty the queue, and make so many kicks. Returns whether the score fell."""
+        counts = self._memo.counts
+        counts[k.KICKS], counts[k.GAINS] = kicks, 0
+        while not k.advance(self._problem, self._memo, self._factor, self._walk, SLICE):
+            counts[k.HURRY] = self._monitor.expired()
+            counts[k.KICKS] *= self.work < limit
+            self._make_room(0)
+        self._monitor.expired()
+        return bool(counts[k.GAINS])
+
+    def _propose(self, parents: Ints, children: Ints) -> None:
+        """Give each node a family that lists these parents, and is yet to be described."""
+        d, by_child = len(self._walk.order), children.argsort(kind="stable")
+        parents, children = parents[by_child], children[by_child]
+        self._make_room(k.HEADER * d + len(parents))
+        words, keys, counts = self._memo.words, self._memo.keys, self._memo.counts
+        sizes = np.bincount(children, minlength=d)
+        f = counts[k.USED] + k.HEADER * np.arange(d) + sizes.cumsum() - sizes
+        words[f + k.KEY], words[f + k.SIZE], words[f + k.WISHES] = keys[-d:], sizes, -1
+        np.bitwise_xor.at(words, f[children] + k.KEY, keys[parents])
+        words[counts[k.USED] + k.HEADER * (children + 1) + np.arange(len(parents))] = parents
+        counts[k.USED] += k.HEADER * d + len(parents)
+        self._walk.family[:] = f
+
+    def _make_room(self, needed: int) -> None:
+        """Once the memo is half full, forget every family but those in use."""
+        memo, walk = self._memo, self._walk
+        if 2 * (memo.counts[k.USED] + needed) < len(memo.words):
+            return
+        live, which = np.unique([0, *walk.family, *walk.kept_family], return_inverse=True)
+        sizes = k.HEADER + memo.words[live + k.SIZE] + memo.words[live + k.WISHES].clip(0)
+        homes, used = sizes.cumsum() - sizes, sizes.sum()
+        words = memo.words
+        if 4 * (used + needed) > len(words):
+            words = np.empty(6 * (used + needed), np.int64)
+        for old, new, size in zip(live, homes, sizes, strict=True):
+            words[new : new + size] = memo.words[old : old + size]
+        walk.family[:], walk.kept_family[:] = homes[which[1:]].reshape(2, -1)
+        memo.table[:], memo.counts[k.USED] = 0, used
+        self._memo = memo._replace(words=words, reals=words.view(float))
+
+
+def _problem(score: Score, variance: float) -> Problem:
+    moments, (costs, cost_row) = score.moments, score.costs
+    # One type and layout for each array, or Numba would compile again.
+    return Problem(
+        C=np.require(moments.C, float, ["C", "W"]),
+        starts=moments.starts.astype(np.int64),
+        outputs=moments.outputs.astype(np.int64),
+        allowed=score.constraints.allowed.T.copy(),
+        required=score.constraints.required.T.copy(),
+        costs=np.ascontiguousarray(costs),
+        cost_row=cost_row,
+        least_cost=float(costs.min()),
+        crowding=score.crowding,
+        precision=score.pooled / variance,
+        n=float(moments.n),
+    )
+
+
+def _memo(score: Score, rng: np.random.Generator) -> Memo:
+    """Most of this memory, and of the factor's, is never touched and so costs nothing."""
+    d, m = score.moments.d, score.moments.m
+    words = np.empty(MEMO_WORDS + 8 * d * min(m, 1000), np.int64)
+    # Family 0 stands for one that there is no room to describe. Its score keeps it from being used.
+    words[: k.HEADER], words[k.DROP], words.view(float)[k.SCORE] = 0, -1, inf
+    counts = np.zeros(k.COUNTERS, np.int64)
+    counts[k.USED], counts[k.RANDOM] = k.HEADER, rng.integers(2**63)
+    table = np.zeros(1 << (2048 * min(d, 2047)).bit_length(), np.int64)
+    keys = rng.integers(1, 2**63, m + d)
+    return Memo(words, words.view(float), table, keys, counts, np.empty(m, np.int64))
+
+
+def _factor(score: Score) -> Factor:
+    moments, widest = score.moments, int(score.widths.max())
+    p, most_required = len(moments.C), score.constraints.required.sum(0).max()
+    rows = min(p, int(moments.n) + widest * (2 + most_required))
+    Z, Q, M = np.empty((rows, p)), np.empty((rows + 1, p)), np.empty((rows, rows))
+    Q[0] = moments.C.diagonal()
+    held, wanted = np.empty(moments.m, np.int64), np.zeros(moments.m, bool)
+    return Factor(held, wanted, Z, Q, M, np.empty(p), np.empty(p), np.empty((2, widest, widest)))

@@ -1,0 +1,140 @@
+"""A typed table, ready to be fitted, and the tables that derive from one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats, Ints
+from tearless.dag.column import Column
+from tearless.table.missing import conditional_means, estimate
+from tearless.table.moments import Moments
+from tearless.table.panels import panels
+
+
+@dataclass(frozen=True, eq=False)
+class Treatment:
+    """What was done to a table's numbers, and so must be done to any rows that test its graph."""
+
+    blanks_wild: bool = False
+    scales: Mapping[str, Floats] = field(default_factory=dict)  # sorted values, where ranked
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: tuple[Column, ...]  # the d nodes
+    moments: Moments  # in the user's units
+    # Encoded rows, p wide (lagged copies included), NaN where missing, in the file's order.
+    # All of them if the reader was asked to keep them; or else a seeded sample of 50,000 at most.
+    # They may be the user's own array: never write to them.
+    rows: Floats
+    lags: int = 0
+    notices: tuple[str, ...] = ()
+    set_aside: tuple[str, ...] = ()  # the columns of the input that are not nodes
+    treatment: Treatment = field(default_factory=Treatment)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def with_units(self) -> Bools:
+        return np.array([column.has_units for column in self.columns])
+
+
+def node_order(order: Ints, lags: int) -> Ints:
+    """An order of the d columns, extended to their lagged copies."""
+    return (len(order) * np.arange(lags + 1)[:, None] + order).ravel()
+
+
+def permuted(table: Table, order: Ints) -> Table:
+    """The table whose node k is node `order[k]` of this one. Nodes may be left out."""
+    old, order = table.moments, np.asarray(order)
+    nodes = node_order(order, table.lags)
+    widths = np.diff(old.starts)[nodes]
+    starts = np.concatenate([[0], widths.cumsum()])
+    index = np.arange(starts[-1]) + (old.starts[nodes] - starts[:-1]).repeat(widths)
+    seen = None if old.seen is None else old.seen[nodes][:, nodes].copy()
+    C = old.C.take(index, 0).take(index, 1)
+    moments = Moments(old.n, old.mean[index], C, starts, old.outputs[order], seen)
+    columns = tuple(table.columns[j] for j in order.tolist())
+    return replace(table, columns=columns, moments=moments, rows=table.rows.take(index, 1))
+
+
+def standardized(table: Table, common: bool = False) -> Table:
+    """Centre, and scale each column to unit variance or, if `common`, all by one factor.
+
+    That factor is only for the columns with units. A category's indicators are whitened, so that
+    the reference changes nothing.
+    """
+    old = table.moments
+    variance = old.C.diagonal()
+    if common:
+        # The least variance is about that of the noise. The largest can be a million times it.
+        shared = table.with_units[old.owner % old.d] & (variance > 0)
+        variance = np.where(shared, variance.min(where=shared, initial=np.inf), variance)
+    scale = np.where(variance > 0, variance, 1.0) ** -0.5
+    C = old.C * scale
+    C *= scale[:, None]
+    rows = table.rows - old.mean
+    rows *= scale
+    for block in _wide_blocks(old):
+        values, vectors = np.linalg.eigh(C[block, block])
+        T = vectors / np.sqrt(np.where(values > 1e-12 * values[-1], values, 1.0)) @ vectors.T
+        C[:, block] = C[:, block] @ T
+        C[block] = T @ C[block]
+        C[:, block] = C[block].T
+        rows[:, block] = rows[:, block] @ T
+    moments = replace(old, mean=np.zeros_like(old.mean), C=C)
+    return replace(table, moments=replace(moments, kurtosis=_kurtosis(rows, moments)), rows=rows)
+
+
+def _kurtosis(rows: Floats, moments: Moments) -> Floats:
+    """Mardia's excess kurtosis of each node, from rows that are centred and whitened."""
+    widths, variance = np.diff(moments.starts), moments.C.diagonal()
+    scale = np.where(variance > 0, variance, 1.0) ** -0.5
+    second, fourth = np.zeros((2, moments.m))
+    for part in panels(*rows.shape):
+        squares = np.square(rows[part] * scale)
+        if moments.m < len(variance):
+            squares = np.add.reduceat(squares, moments.starts[:-1], axis=1)
+        if moments.seen is not None:
+            squares[np.isnan(squares)] = 0.0
+        second += np.ones(len(squares)) @ squares
+        fourth += np.einsum("ij,ij->j", squares, squares)
+    # Dividing by the second moment leaves out the missing cells.
+    return np.asarray(widths * fourth / np.maximum(second, 1e-300) - widths * (widths + 2))
+
+
+def resampled(table: Table, row_indices: Ints) -> Table:
+    """The same columns on the rows at `row_indices`, with their moments estimated afresh."""
+    old, rows = table.moments, table.rows.take(row_indices, 0)
+    return replace(table, moments=regular(estimate(rows, old.starts, old.outputs), old), rows=rows)
+
+
+def regular(moments: Moments, old: Moments) -> Moments:
+    """What a resample leaves constant, a column or a contrast of levels, gets its `old` variance.
+
+    That comes as independent noise. It then takes part in no edge, and the covariance is regular.
+    """
+    C, variance = moments.C.copy(), old.C.diagonal()
+    flat = (C.diagonal() <= 1e-20 * variance).nonzero()[0]
+    C[flat] = C[:, flat] = 0.0
+    C[flat, flat] = variance[flat]
+    for block in _wide_blocks(old):
+        values, vectors = np.linalg.eigh(C[block, block])
+        lost = vectors[:, values < 1e-12 * values[-1]]
+        C[block, block] += variance[block].min() * lost @ lost.T
+    return replace(moments, C=C)
+
+
+def filled(table: Table) -> Floats:
+    """The rows, with each missing cell replaced by its mean given the rest of its row."""
+    if table.moments.seen is None:
+        return table.rows
+    return conditional_means(table.rows, table.moments)
+
+
+def _wide_blocks(moments: Moments) -> list[slice]:
+    starts = moments.starts
+    return [slice(starts[i], starts[i + 1]) for i in (np.diff(starts) > 1).nonzero()[0]]

@@ -57,4 +57,4 @@ with monitored(Options(progress=True)):
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
     messages, _ = python(code, PYTHONPATH=str(tmp_path), **folders)
     assert messages.count("Compiling") == 1
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))

@@ -49,7 +49,7 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
             if value is not _DEFAULTS[name]
         }
         graph, table = learned(X, {"method": self.method} | options)
-        self._options, self._treatment = Options(**options), table.treatment
+        self._options, self._preprocessing = Options(**options), table.preprocessing
 
         if isinstance(X, str | os.PathLike):
             names = graph.names
@@ -69,7 +69,7 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         """The mean log likelihood of the rows of `X`. On held-out rows, higher is better."""
         check_is_fitted(self)
         X, columns = self._validated(X, reset=False), self.graph_.columns
-        return self._likelihood.score(encode(X, columns, self._options, self._treatment))
+        return self._likelihood.score(encode(X, columns, self._options, self._preprocessing))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -16,7 +16,7 @@ from tearless.errors import InputError
 from tearless.model import estimate
 from tearless.monitor import Monitor
 from tearless.options import Options
-from tearless.table.table import Table, Treatment, resampled
+from tearless.table.table import Preprocessing, Table, resampled
 from tearless.workers import Cluster, Cores, Workers, run
 
 Refit = Callable[[Table, int, Monitor], Record]
@@ -44,7 +44,9 @@ def bootstrap(
     block = block_length(len(table.rows), table.lags) if in_time else 1
     linear = record.model == "linear"
     weighed = tuple(map(record.ends, record.links)) if linear and not options.published else ()
-    table = replace(table, treatment=Treatment())  # Its scales need not travel to the workers.
+    table = replace(
+        table, preprocessing=Preprocessing()
+    )  # Its scales need not travel to the workers.
     job = Resampling(table, refit, int(options.random_state), block, linear, weighed)
 
     outcomes: dict[int, Resample | str] = {}

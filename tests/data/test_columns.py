@@ -186,7 +186,7 @@ def test_new_data_is_encoded_like_the_old(clinic, read):
     table = read(clinic)
     south = (clinic.site == "south side").to_numpy()
     new = clinic[south].iloc[:, ::-1].assign(other=1)
-    alike = table.columns, ReadOptions(), table.treatment
+    alike = table.columns, ReadOptions(), table.preprocessing
     np.testing.assert_array_equal(encode(new, *alike), table.rows[south])
     with pytest.raises(InputError, match="'west', which is none of its levels"):
         encode(new.assign(site="west"), *alike)

@@ -217,7 +217,7 @@ def test_pickled_arrays_are_not_loaded(read, tmp_path):
 def test_a_file_is_read_without_pandas(clinic, tmp_path):
     clinic.to_csv(tmp_path / "t.csv")
     code = (
-        "import sys; from tearless.data.reading import ReadOptions, read_table;"
+        "import sys; from tearless.io.tables.reading import ReadOptions, read_table;"
         "read_table('t.csv', ReadOptions()); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0

@@ -13,11 +13,12 @@ from tearless.table.panels import panels
 
 
 @dataclass(frozen=True, eq=False)
-class Treatment:
+class Preprocessing:
     """What was done to a table's numbers, and so must be done to any rows that test its graph."""
 
     blanks_wild: bool = False
     scales: Mapping[str, Floats] = field(default_factory=dict)  # sorted values, where ranked
+    dummies: Mapping[str, str] = field(default_factory=dict)  # the category that each was part of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,9 @@ class Table:
     lags: int = 0
     notices: tuple[str, ...] = ()
     set_aside: tuple[str, ...] = ()  # the columns of the input that are not nodes
-    treatment: Treatment = field(default_factory=Treatment)
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    # The columns that were computed from others, each with those others.
+    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:

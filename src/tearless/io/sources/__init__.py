@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from tearless.errors import InputError
-from tearless.io.sources.memory import from_array, from_columns, from_pandas
+from tearless.io.sources.memory import from_array, from_columns, from_pandas, from_table
 from tearless.io.sources.source import Source
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
@@ -27,7 +27,7 @@ def open_source(data: Any, options: ReadOptions, client: Any, monitor: Monitor) 
     if _is(data, "polars", "DataFrame"):
         data = data.to_arrow()
     if _is(data, "pyarrow", "Table"):
-        return from_columns(data.column_names, data.columns, options)
+        return from_table(data, options)
     if isinstance(data, dict):
         return from_columns(list(data), list(data.values()), options)
     return from_array(data, options)

@@ -1,14 +1,17 @@
 """From Arrow's columns, which every file and mixed frame passes through, to a block."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tearless.arrays import Floats, Ints
-from tearless.io.sources.block import Block, Words, label
+from tearless.io.sources.block import EXACT, Block, Words, label
+from tearless.io.sources.source import Declared
 from tearless.io.sources.spelling import Spelling
+from tearless.options import ReadOptions
 
 
 def as_arrow(values: Any) -> Any:
@@ -21,21 +24,39 @@ def as_arrow(values: Any) -> Any:
         return _texts(values)
 
 
-def categorical(columns: Sequence[Any], spelling: Spelling) -> dict[int, tuple[str, ...]]:
-    """The dictionary columns, each with its levels if they are ordered."""
+def categorical(
+    columns: Sequence[Any], spelling: Spelling, chosen: Collection[int] = ()
+) -> dict[int, Declared]:
+    """The dictionary columns. Levels keep their order if they are ordered, or it was `chosen`."""
     found = {}
     for j, column in enumerate(columns):
         if pa.types.is_dictionary(column.type):
-            chunks = getattr(column, "chunks", [column]) if column.type.ordered else []
-            texts = [text for chunk in chunks for text in _as_text(chunk.dictionary).to_pylist()]
-            found[j] = spelled(texts, spelling)
+            ordered = column.type.ordered
+            chunks = getattr(column, "chunks", [column]) if ordered or j in chosen else []
+            texts = [text for chunk in chunks for text in _labels(chunk.dictionary)]
+            found[j] = Declared(spelling.levels(texts), ordered)
     return found
 
 
-def spelled(texts: Sequence[str], spelling: Spelling) -> tuple[str, ...]:
-    """The distinct levels that these texts are read as."""
-    cells = map(spelling.read, texts)
-    return tuple(dict.fromkeys(c if isinstance(c, str) else label(c) for c in cells if c == c))
+def declared_in(
+    schema: Any, names: Sequence[str], columns: Sequence[Any], options: ReadOptions
+) -> dict[int, Declared]:
+    """The categories among these columns of a table, by their types and by what pandas noted."""
+    notes = (schema.pandas_metadata or {}).get("columns", [])
+    ordered = {
+        note["field_name"]: note["metadata"]["ordered"]
+        for note in notes
+        if note["pandas_type"] == "categorical"
+    }
+    # Parquet stores a category of numbers as plain numbers, without its list of levels.
+    noted = {j: Declared((), ordered[name]) for j, name in enumerate(names) if name in ordered}
+    return noted | categorical(columns, Spelling.of(options), noted)
+
+
+def without_index(schema: Any, options: ReadOptions) -> list[str]:
+    """A table's columns, but for the index that pandas stores among them."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [n for n in schema.names if n not in index or n in (options.time, options.series)]
 
 
 def to_block(columns: Sequence[Any], places: Ints, spelling: Spelling, start: int = 0) -> Block:
@@ -44,21 +65,41 @@ def to_block(columns: Sequence[Any], places: Ints, spelling: Spelling, start: in
     for j, column in enumerate(columns):
         if isinstance(column, pa.ChunkedArray):
             column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        declared = spelling.labelled.get(j)
         if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
-        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+            levels, declared = column.dictionary, _labels(column.dictionary)
+            column = (levels if _is_number(levels) else _as_text(levels)).take(column.indices)
+        if _is_number(column):
             numbers[j] = _floats(column)
-        elif pa.types.is_duration(column.type):
+            if (declared is None and j not in spelling.keys) or _is_exact(column, numbers[j]):
+                continue
+            declared = ()
+        if pa.types.is_duration(column.type):
             numbers[j] = column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
         elif pa.types.is_decimal(column.type):
             numbers[j] = _floats(column.cast(pa.float64()))
         else:
-            numbers[j], found = _read(_as_text(column), spelling)
+            read = spelling.read if declared is None else partial(spelling.label, declared=declared)
+            numbers[j], found = _read(_as_text(column), read)
             if found:
                 words[j] = found
     if sentinels := spelling.sentinels:
         numbers[np.isin(numbers, sentinels)] = np.nan
     return Block(numbers.T.copy(), words, places, start)
+
+
+def _is_number(column: Any) -> bool:
+    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
+
+
+def _is_exact(column: Any, floats: Floats) -> bool:
+    return pa.types.is_floating(column.type) or not (abs(floats) >= EXACT).any()
+
+
+def _labels(levels: Any) -> list[str]:
+    if pa.types.is_floating(levels.type):
+        return list(map(label, _floats(levels).tolist()))
+    return [text.strip() for text in _as_text(levels).to_pylist() if text is not None]
 
 
 def _floats(column: Any) -> Floats:
@@ -73,11 +114,11 @@ def _floats(column: Any) -> Floats:
     return np.where(bits[cells], values, np.float64(np.nan))
 
 
-def _read(column: Any, spelling: Spelling) -> tuple[Floats, Words | None]:
+def _read(column: Any, read: Callable[[str], float | str]) -> tuple[Floats, Words | None]:
     """Read each distinct text once. Code -1, an empty cell, picks the entry appended last."""
     encoded = column.dictionary_encode()
     codes = np.nan_to_num(_floats(encoded.indices), nan=-1).astype(np.int64)
-    cells = [*map(spelling.read, encoded.dictionary.to_pylist()), np.nan]
+    cells = [*map(read, encoded.dictionary.to_pylist()), np.nan]
     labels = [cell for cell in cells if isinstance(cell, str)]
     is_word = np.array([isinstance(cell, str) for cell in cells])
     numbers = np.array([np.nan if isinstance(cell, str) else cell for cell in cells])[codes]
@@ -86,6 +127,10 @@ def _read(column: Any, spelling: Spelling) -> tuple[Floats, Words | None]:
 
 
 def _as_text(column: Any) -> Any:
+    if pa.types.is_boolean(column.type):
+        from pyarrow.compute import ascii_capitalize
+
+        return ascii_capitalize(column.cast(pa.large_string()))  # as Python writes them
     try:
         return column.cast(pa.large_string())
     except pa.ArrowException:  # Lists, records and bytes have no spelling of Arrow's.

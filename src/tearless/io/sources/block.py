@@ -8,6 +8,8 @@ import numpy as np
 
 from tearless.arrays import Floats, Ints
 
+EXACT = 2**53  # Beyond this, neighbouring whole numbers are one float.
+
 
 class Words(NamedTuple):
     codes: Ints  # a cell's position among the labels, or -1 where it holds no word

@@ -12,7 +12,7 @@ from tearless.io.sources.arrow import as_arrow, categorical
 from tearless.io.sources.block import Block
 from tearless.io.sources.memory import index_keys
 from tearless.io.sources.partitions import gathered, over_batches
-from tearless.io.sources.source import Source, choose
+from tearless.io.sources.source import Declared, Source, choose
 from tearless.io.sources.spelling import Spelling
 from tearless.options import ReadOptions
 from tearless.table.panels import block_rows
@@ -25,7 +25,7 @@ def from_dask(frame: Any, options: ReadOptions, client: Any) -> Source:
         frame = frame.reset_index()
     chosen, names, left_out = choose(frame.columns, options)
     frame = frame[[frame.columns[j] for j in chosen]]
-    parts, spelling = frame.to_delayed(), Spelling.of(options)
+    parts, spelling = frame.to_delayed(), Spelling.of(options, names)
 
     def run(tasks: list[Any]) -> Iterator[Any]:
         if client is not None:
@@ -49,5 +49,6 @@ def _on_frame(function: Callable[[Block], T], spelling: Spelling, part: Any, sta
     return list(over_batches(function, spelling, batches, start))
 
 
-def _describe(spelling: Spelling, part: Any) -> list[tuple[int, dict[int, tuple[str, ...]]]]:
-    return [(len(part), categorical([as_arrow(c) for _, c in part.head(1).items()], spelling))]
+def _describe(spelling: Spelling, part: Any) -> list[tuple[int, dict[int, Declared]]]:
+    columns = [as_arrow(column) for _, column in part.head(1).items()]
+    return [(len(part), categorical(columns, spelling, range(len(columns))))]

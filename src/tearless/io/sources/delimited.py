@@ -62,6 +62,7 @@ def from_text(
         spelling = spelling._replace(decimal=find_decimal(cells, dialect.separator))
     layout = find_layout(rows, spelling, options.header, exact=options.skip is not None)
     chosen, names, left_out = choose(layout.names, options)
+    spelling = Spelling.of(options, names)._replace(decimal=spelling.decimal)
     remarks = {
         skipped + tops[k] + 1: lines[tops[k]].strip()
         for k in range(layout.first)

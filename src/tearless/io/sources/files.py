@@ -14,7 +14,7 @@ import numpy as np
 
 from tearless.errors import InputError
 from tearless.io.sources.delimited import from_text
-from tearless.io.sources.memory import from_array, from_columns
+from tearless.io.sources.memory import from_array, from_table
 from tearless.io.sources.source import Source
 from tearless.io.sources.text import Encoded, as_utf8
 from tearless.monitor import Monitor
@@ -80,17 +80,14 @@ def _from_binary(head: bytes, file: Path | io.BytesIO, options: ReadOptions) -> 
         if head.startswith(_PARQUET):
             import pyarrow.parquet as pq
 
-            from tearless.io.sources.parquet import without_index
-
             data = pq.read_table(file)
-            data = data.select(without_index(data.schema, options))
         else:
             data = np.load(file, "r" if isinstance(file, Path) else None, allow_pickle=False)
     except ValueError as error:
         raise InputError(f"Cannot read the file: {error}") from None
     if isinstance(data, np.ndarray):
         return from_array(data, options)
-    return from_columns(data.column_names, data.columns, options)
+    return from_table(data, options)
 
 
 class _Rejoined(io.RawIOBase):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tearless.errors import InputError
-from tearless.io.sources.block import Block
+from tearless.io.sources.block import EXACT, Block
 from tearless.io.sources.source import Pass, Source, choose
 from tearless.io.sources.spelling import Spelling
 from tearless.options import ReadOptions
@@ -27,7 +27,7 @@ def from_array(data: Any, options: ReadOptions) -> Source:
         given = f"an array of shape {array.shape}" if array.ndim else f"a {type(data).__name__}"
         raise InputError(f"Expected a path, a DataFrame or a dense 2-D array, not {given}.")
     _refuse_complex([array])
-    if array.dtype.kind not in "fiub":
+    if array.dtype.kind not in "fiub" or _has_long_labels(array):
         return from_columns(default_names(array.shape[1]), list(array.T), options)
     if hasattr(data, "mask") and np.ma.isMaskedArray(data):
         array = np.ma.filled(data.astype(float), np.nan)
@@ -39,10 +39,20 @@ def from_array(data: Any, options: ReadOptions) -> Source:
 def from_pandas(frame: Any, options: ReadOptions) -> Source:
     if keys := index_keys(frame, options):
         frame = frame.reset_index(keys)
-    if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(frame.dtypes.values)):
-        return _from_numbers(frame.columns.tolist(), frame.to_numpy(), options)
+    kinds = set(frame.dtypes.values)
+    if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
+        whole = frame.select_dtypes("integer") if any(k.kind != "f" for k in kinds) else []
+        if not _has_long_labels(np.asarray(whole)):
+            return _from_numbers(frame.columns.tolist(), frame.to_numpy(), options)
     return from_columns(
         frame.columns.tolist(), [_binned(column) for _, column in frame.items()], options
+    )
+
+
+def _has_long_labels(array: Any) -> bool:
+    """Whether whole numbers are too long for floats, which would merge them if they are labels."""
+    return (
+        array.dtype.kind in "iu" and max(-int(array.min(initial=0)), array.max(initial=0)) > EXACT
     )
 
 
@@ -59,6 +69,17 @@ def index_keys(frame: Any, options: ReadOptions) -> list[str]:
     return [key for key in keys if key in frame.index.names and key not in frame.columns]
 
 
+def from_table(table: Any, options: ReadOptions) -> Source:
+    """Read an Arrow table."""
+    from tearless.io.sources.arrow import declared_in, without_index
+
+    table = table.select(without_index(table.schema, options))
+    source = from_columns(table.column_names, table.columns, options)
+    columns = [table[name] for name in source.names]
+    source.categorical = declared_in(table.schema, source.names, columns, options)
+    return source
+
+
 def from_columns(given: Sequence[Any], columns: Sequence[Any], options: ReadOptions) -> Source:
     from tearless.io.sources.arrow import as_arrow, categorical, to_block
 
@@ -69,12 +90,16 @@ def from_columns(given: Sequence[Any], columns: Sequence[Any], options: ReadOpti
         raise InputError("Each column of the table must be a sequence of values.")
     if len(set(map(len, columns))) > 1:
         raise InputError("The columns of the table differ in length.")
-    columns, n, spelling = list(map(as_arrow, columns)), len(columns[0]), Spelling.of(options)
+    of_pandas = [
+        j for j, each in enumerate(columns) if hasattr(getattr(each, "dtype", 0), "ordered")
+    ]
+    columns, n = list(map(as_arrow, columns)), len(columns[0])
+    spelling = Spelling.of(options, names)
     blocks = [
         to_block([column[rows] for column in columns], _places(rows), spelling, rows.start)
         for rows in _slices(n, len(names))
     ]
-    return Source(names, left_out, n, _over(blocks), categorical(columns, spelling))
+    return Source(names, left_out, n, _over(blocks), categorical(columns, spelling, of_pandas))
 
 
 @lru_cache(maxsize=8)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tearless.errors import InputError
-from tearless.io.sources.arrow import categorical
+from tearless.io.sources.arrow import declared_in, without_index
 from tearless.io.sources.block import Block
 from tearless.io.sources.partitions import gathered, over_batches
 from tearless.io.sources.source import Source, choose
@@ -56,7 +56,7 @@ def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
         with _opened(part.path) as file:
             sizes.append(file.metadata.num_rows)
     *starts, n = accumulate(sizes, initial=0)
-    spelling = Spelling.of(options)
+    spelling = Spelling.of(options, names)
 
     def each(function: Callable[[Block], T]) -> Iterator[T]:
         if client is None:
@@ -69,14 +69,8 @@ def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
             yield from gathered([client.submit(task, pure=False) for task in tasks])
 
     head = next((batch for part in files for batch in part.batches()), [])
-    declared = categorical(head, spelling)
+    declared = declared_in(schema, names, head, options)
     return Source(names, left_out, n, each, declared, remote=client is not None)
-
-
-def without_index(schema: Any, options: ReadOptions) -> list[str]:
-    """A file's columns, but for the index that pandas stores among them."""
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    return [n for n in schema.names if n not in index or n in (options.time, options.series)]
 
 
 def _on_file(

@@ -61,7 +61,9 @@ class Parser:
             false_values=[],
             decimal_point=spelling.decimal,
         )
-        self.inferring = self.convert(null_values=sorted(spelling.marks))
+        self.texts = {self.fields[chosen[k]]: pa.string() for k in spelling.labelled}
+        self.keys = {self.fields[chosen[k]] for k in spelling.keys}
+        self.inferring = self.convert(null_values=sorted(spelling.marks), column_types=self.texts)
         self.expecting = None
 
     def expect(self, head: bytes) -> bool:
@@ -72,7 +74,7 @@ class Parser:
             "",
             *re.split(f"[{re.escape(self.dialect.separator)}\r\n]", head.decode()),
         }
-        types = dict.fromkeys(numeric, pa.float64())
+        types = dict.fromkeys(set(numeric) - self.keys, pa.float64()) | self.texts
         self.expecting = self.convert(null_values=sorted(marks), column_types=types)
         complete = not any(column.null_count for column in table.columns)
         return complete and len(numeric) == table.num_columns

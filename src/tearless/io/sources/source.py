@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tearless.errors import InputError, unknown
 from tearless.io.sources.block import Block
@@ -19,14 +19,20 @@ class Pass(Protocol):
     def __call__(self, function: Callable[[Block], T], /) -> Iterable[T]: ...
 
 
+class Declared(NamedTuple):
+    """What a frame or a file says of a categorical column."""
+
+    levels: tuple[str, ...]  # empty if their order is no choice of the user's
+    ordered: bool
+
+
 @dataclass
 class Source:
     names: list[str]  # the chosen columns
     left_out: list[str]
     n: int  # 0 until the rows are `counted`
     each: Pass
-    # The columns that a frame declares categorical, with their levels if these are ordered.
-    categorical: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    categorical: dict[int, Declared] = field(default_factory=dict)
     unit: str = "row"  # what `Block.places` counts
     notices: list[str] = field(default_factory=list)
     counted: bool = True

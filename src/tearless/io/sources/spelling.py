@@ -1,7 +1,7 @@
 """How numbers and missing cells are written."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import inf, nan
 from typing import NamedTuple
 from unicodedata import normalize
@@ -32,6 +32,9 @@ def _number(point: str, comma: str) -> re.Pattern[str]:
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
 # Full-width signs and unbreakable spaces. NFKC would also make 102 of 10².
 _NARROW = str.maketrans("．，－＋\xa0\u202f\u2009", ".,-+   ")
+_CATEGORY = ("category", "categorical")
+_WHOLE = re.compile(r"-?\d+[.,]0")  # as pandas writes a column of codes that has a blank
+_KEY = re.compile(r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:id|uuid|guid)$")
 _INFINITE = re.compile(r"[-−+]?(?:inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -39,18 +42,33 @@ class Spelling(NamedTuple):
     decimal: str = "."
     marks: frozenset[str] = _MARKS
     doubtful: frozenset[str] = _DOUBTFUL
+    # By position, the columns whose cells are labels even where they look like numbers, each with
+    # the levels that the user has listed.
+    labelled: Mapping[int, Sequence[str]] = {}
+    keys: frozenset[int] = frozenset()  # the columns that are named like identifiers
 
     @classmethod
-    def of(cls, options: ReadOptions) -> "Spelling":
+    def of(cls, options: ReadOptions, names: Sequence[str] = ()) -> "Spelling":
+        """The spelling of a table with these columns."""
+        types = {str(name): wanted for name, wanted in (options.types or {}).items()}
+        if options.series is not None:
+            types[str(options.series)] = "category"
+        labelled = {
+            j: levels
+            for j, name in enumerate(names if types else ())
+            if (levels := stated_levels(wanted := types.get(name))) or str(wanted) in _CATEGORY
+        }
+        keys = frozenset(j for j, name in enumerate(names) if is_key(name))
+        spelling = cls(options.decimal or ".", labelled=labelled, keys=keys)
         if options.missing is None:
-            return cls(options.decimal or ".")
+            return spelling
         marks = frozenset(["", *(str(mark).strip() for mark in options.missing)])
-        return cls(options.decimal or ".", marks, frozenset())
+        return spelling._replace(marks=marks, doubtful=frozenset())
 
     @property
     def sentinels(self) -> list[float]:
         """The numbers that stand for a missing cell, such as -999."""
-        if self.marks is _MARKS:
+        if self.marks == _MARKS:
             return []
         return [value for mark in self.marks if (value := self.number(mark)) is not None]
 
@@ -62,6 +80,18 @@ class Spelling(NamedTuple):
         value = self.number(text if text.isascii() else text.translate(_NARROW))
         return normalize("NFC", text) if value is None else value
 
+    def label(self, text: str, declared: Collection[str] = ()) -> float | str:
+        """A cell that names a level, as it is written, or NaN. No `declared` level is missing."""
+        text = normalize("NFC", text.strip().rstrip("\0"))
+        if text in self.marks or (self.sentinels and self.number(text) in self.sentinels):
+            return text if text and text in declared and self.marks == _MARKS else nan
+        return text[:-2] if _WHOLE.fullmatch(text) else text
+
+    def levels(self, texts: Sequence[str]) -> tuple[str, ...]:
+        """The distinct levels that a user declares with these texts."""
+        cells = (self.label(text, [text.strip()]) for text in texts)
+        return tuple(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
+
     def number(self, text: str) -> float | None:
         if not (match := _NUMBERS[self.decimal].fullmatch(text)):
             return inf if _INFINITE.fullmatch(text) else None
@@ -70,6 +100,18 @@ class Spelling(NamedTuple):
             whole = "".join(filter(str.isdecimal, whole))
         value = float(f"{whole}.{fraction}{power.replace('−', '-')}")
         return -value if bracket or inner or after or sign in ("-", "−") else value
+
+
+def is_key(name: str) -> bool:
+    """Whether a name says that its values are labels: `id`, `user_id` or `userId`, not `acid`."""
+    return name[-2:].lower() == "id" and bool(_KEY.search(name))
+
+
+def stated_levels(wanted: object) -> list[str]:
+    """The levels that an entry of `types` lists, if any."""
+    if isinstance(wanted, str):
+        return wanted.split("<") if "<" in wanted else []
+    return list(map(str, wanted)) if isinstance(wanted, Iterable) else []
 
 
 def find_decimal(cells: Iterable[str], separator: str) -> str:

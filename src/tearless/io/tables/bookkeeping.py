@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from tearless.arrays import Floats
+from tearless.io.sources.spelling import is_key
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -23,7 +24,6 @@ def _ends_with(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{words})$")
 
 
-_ID_NAME = _ends_with("id|uuid|guid")
 _ROW_NAME = _ends_with("index|idx|row|no|nr|number|counter|key")
 _INDEX_NAME = re.compile(r"Unnamed: 0(?:\.\d+)?")  # a frame's index, once saved and read again
 _DATE_NAME = _ends_with("date|datetime|timestamp")
@@ -37,11 +37,6 @@ SHUFFLED = "shuffled row numbers"
 def is_telling(name: str) -> bool:
     """Whether a name may mark even a column of fractions as bookkeeping."""
     return bool(_DATE_NAME.search(name) or _CLOCK_NAME.search(name))
-
-
-def is_key(name: str) -> bool:
-    """Whether a name says that the column's values are labels, be they numbers."""
-    return bool(_ID_NAME.search(name))
 
 
 def in_numbers(name: str, x: Floats, whole: bool) -> str | None:

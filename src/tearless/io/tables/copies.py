@@ -35,7 +35,7 @@ def find_copies(moments: Moments, rows: Floats) -> dict[int, int]:
 
 
 def _copies(moments: Moments, rows: Floats, i: int, j: int) -> bool:
-    """Whether each encoded column of node j is on a line with one of node i's."""
+    """Whether each encoded column of node j is a linear function of node i's."""
     a, b = (np.arange(*moments.starts[k : k + 2]) for k in (i, j))
     if len(a) != len(b):
         return False
@@ -49,5 +49,7 @@ def _copies(moments: Moments, rows: Floats, i: int, j: int) -> bool:
             return False
         X = (X - X.mean(axis=0)) / np.sqrt(moments.C[both, both])
         C = X.T @ X
-    spread, w = np.sqrt(C.diagonal()), len(a)
-    return bool((abs(C[w:, :w]) > _EXACT * np.outer(spread[w:], spread[:w])).any(axis=1).all())
+    spread, w = np.sqrt(C.diagonal()).clip(1e-300), len(a)
+    R = C / spread / spread[:, None]
+    explained = (np.linalg.lstsq(R[:w, :w], R[:w, w:])[0] * R[:w, w:]).sum(axis=0)
+    return bool((explained > _EXACT**2).all())

@@ -8,7 +8,8 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.dag.column import Column
 from tearless.errors import InputError
-from tearless.io.sources.block import Block, Words
+from tearless.io.sources.block import EXACT, Block, Words
+from tearless.io.sources.spelling import Spelling
 from tearless.io.tables.wild import Fences
 from tearless.wording import listed, quoted
 
@@ -81,9 +82,9 @@ class Encoder:
         """Each cell's position among column k's levels, or -1. Any other word is refused."""
         column = self.columns[k]
         known = dict.fromkeys(self.doubtful, -1)
-        if column.kind == "binary":
-            for code, level in enumerate(column.levels):
-                known |= {word: code for word in words.labels if word.lower() == level.lower()}
+        if not set(words.labels) <= set(column.levels):
+            alike = {_plain(level, column): code for code, level in enumerate(column.levels)}
+            known |= {w: alike[key] for w in words.labels if (key := _plain(w, column)) in alike}
         known.update(zip(column.levels, range(len(column.levels)), strict=True))
         codes = np.array([*(known.get(word, -2) for word in words.labels), -1])[words.codes]
         if (strays := (codes == -2).nonzero()[0]).size:
@@ -102,6 +103,13 @@ class Encoder:
 
     def _cell(self, block: Block, row: int, k: int) -> str:
         return f"Column {self.columns[k].name!r}, {self.unit} {block.places[row]},"
+
+
+def _plain(word: str, column: Column) -> float | str:
+    """What a level shares with its other spellings: 007 with 7 and, of two levels, Yes with yes."""
+    if (number := Spelling().number(word)) is not None and abs(number) < EXACT:
+        return number
+    return word.lower() if column.kind == "binary" else word
 
 
 def _normal_scores(x: Floats, values: Floats) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 from tearless.arrays import Floats
 from tearless.dag.column import Column, Kind
 from tearless.errors import InputError, unknown
-from tearless.io.sources.source import Source
-from tearless.io.sources.spelling import Spelling
+from tearless.io.sources.source import Declared, Source
+from tearless.io.sources.spelling import Spelling, is_key, stated_levels
 from tearless.io.tables import bookkeeping
 from tearless.io.tables.limits import MAX_LEVELS
 from tearless.io.tables.survey import Survey, tallies
@@ -20,7 +20,12 @@ from tearless.wording import quoted
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _ALIASES = {"numeric": "continuous", "categorical": "category", "boolean": "binary"}
-_OPPOSITES = (("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"), ("off", "on"))
+_OPPOSITES = ({"false", "true"}, {"no", "yes"}, {"f", "t"}, {"n", "y"}, {"off", "on"})
+# The words for what other levels are compared with.
+_BASELINES = frozenset(
+    {"absent", "baseline", "before", "control", "ctrl", "negative", "no", "none", "placebo"}
+    | {"pre", "reference", "sham", "unexposed", "untreated", "vehicle"}
+)
 _QUANTITY = re.compile(r"[-+−]?\d+(?:[.,]\d+(?=\D|$) ?| )([^\d\s]{0,6})")
 
 
@@ -65,14 +70,14 @@ class _Typist:
     def __init__(self, source: Source, found: Survey, options: ReadOptions) -> None:
         self.source, self.found, self.options = source, found, options
         self.kinds: dict[int, Kind] = {}
-        self.orders = {j: levels for j, levels in source.categorical.items() if levels}
+        self.declared, self.spelling = dict(source.categorical), Spelling.of(options)
         if options.types:
             given = {str(name): wanted for name, wanted in options.types.items()}
             for j, name in enumerate(source.names):
                 if name in given:
                     self._override(j, given[name])
         self.special = found.worded | source.categorical.keys() | self.kinds.keys()
-        self.doubtful = Spelling.of(options).doubtful
+        self.doubtful = self.spelling.doubtful
         self.marks: set[str] = set()  # the doubtful ones that this table uses among numbers
 
     def _override(self, j: int, wanted: Any) -> None:
@@ -80,13 +85,11 @@ class _Typist:
             if (kind := _ALIASES.get(wanted, wanted)) not in _KINDS:
                 raise unknown(f"type for {self.source.names[j]!r}:", wanted, _KINDS)
             self.kinds[j] = kind
-            if kind != "ordinal":
-                self.orders.pop(j, None)
+            if j in self.declared:
+                self.declared[j] = self.declared[j]._replace(ordered=kind == "ordinal")
         elif isinstance(wanted, Collection):
-            from tearless.io.sources.arrow import spelled
-
-            levels = wanted.split("<") if isinstance(wanted, str) else list(map(str, wanted))
-            self.kinds[j], self.orders[j] = "ordinal", spelled(levels, Spelling.of(self.options))
+            levels = self.spelling.levels(stated_levels(wanted))
+            self.kinds[j], self.declared[j] = "ordinal", Declared(levels, ordered=True)
         else:
             raise unknown(f"type for {self.source.names[j]!r}:", wanted, _KINDS)
 
@@ -101,7 +104,7 @@ class _Typist:
         x = x[~np.isnan(x)]
         words = sample.words[j].tally() if j in sample.words else Counter[str]()
         marks = {mark for mark in self.doubtful if words.pop(mark, 0)}
-        if kind == "category" or j in self.orders:
+        if kind == "category" or (j in self.declared and self.declared[j].ordered):
             return None
         if kind in ("continuous", "count"):
             numeric = True
@@ -124,7 +127,7 @@ class _Typist:
 
     def _are_labels(self, j: int, x: Floats) -> bool:
         name, extent = self.source.names[j], self.found.extent
-        return bookkeeping.is_key(name) and not extent.fractions[j] and len(np.unique(x)) > 2
+        return is_key(name) and not extent.fractions[j] and len(np.unique(x)) > 2
 
     def _of_numbers(self, j: int, x: Floats, strays: bool) -> Column | str:
         name, kind, options = self.source.names[j], self.kinds.get(j), self.options
@@ -158,7 +161,8 @@ class _Typist:
 
     def of_levels(self, j: int, tally: Counter[str]) -> Column | str:
         name, kind = self.source.names[j], self.kinds.get(j)
-        for mark in (self.marks | self.doubtful & {"-"}).difference(self.orders.get(j, ())):
+        order, ordered = self.declared.get(j, ((), False))
+        for mark in () if j in self.declared else self.marks | self.doubtful & {"-"}:
             if mark != "-" or "+" not in tally:
                 del tally[mark]
         missing = self.source.n - tally.total()
@@ -169,13 +173,12 @@ class _Typist:
                 f"{name!r} has over {MAX_LEVELS:,} levels, which is the limit for a category. "
                 "Merge some, or leave the column out with `drop`."
             )
-        if j in self.orders:
-            return Column(name, "ordinal", self.orders[j], missing)
-        for pair in _OPPOSITES:
-            if kind != "category" and set(map(str.lower, tally)) == set(pair):
-                return Column(name, "binary", pair, missing)
-        # By frequency, and then by first appearance, so that the labels play no part.
-        levels = tuple(word for word, _ in tally.most_common())
+        if ordered:
+            return Column(name, "ordinal", order or self._arranged(tally, sort=True), missing)
+        if kind != "category" and set(map(str.lower, tally)) in _OPPOSITES:
+            tally = _in_one_case(tally)
+        levels = self._arranged(tally, sort=len(tally) == 2)
+        levels = tuple(dict.fromkeys([*filter(tally.__contains__, order), *levels]))
         if len(levels) > 2 and kind in ("binary", "ordinal"):
             raise InputError(
                 f"{name!r} has {len(levels)} levels. Make it a category, or give their order in "
@@ -183,6 +186,27 @@ class _Typist:
             )
         binary = len(levels) == 2 and kind != "category"
         return Column(name, "binary" if binary else "category", levels, missing)
+
+    def _arranged(self, tally: Counter[str], sort: bool) -> tuple[str, ...]:
+        """Levels that have no declared order. The first is the reference.
+
+        Numbers rise. Words are sorted, so that no sign turns on which is the commoner, or else
+        go by frequency, so that the labels play no part. A word such as "placebo" comes first.
+        """
+        numbers = {word: x for word in tally if (x := self.spelling.number(word)) is not None}
+        if len(numbers) == len(tally):
+            return tuple(sorted(tally, key=numbers.__getitem__))
+        words = sorted(tally, key=str.casefold) if sort else [w for w, _ in tally.most_common()]
+        return tuple(sorted(words, key=lambda word: word.casefold() not in _BASELINES))
+
+
+def _in_one_case(tally: Counter[str]) -> Counter[str]:
+    """Words that differ only in case, each counted under its commonest form."""
+    forms: dict[str, str] = {}
+    merged = Counter[str]()
+    for word, count in tally.most_common():
+        merged[forms.setdefault(word.lower(), word)] += count
+    return merged
 
 
 def _are_stray(words: Counter[str], x: Floats) -> bool:

@@ -24,7 +24,7 @@ from tearless.io.tables.survey import Survey, survey
 from tearless.io.tables.treatment import fence, sorted_values, take_ranks
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
-from tearless.table.table import Table, Treatment, permuted
+from tearless.table.table import Preprocessing, Table, permuted
 from tearless.wording import counted, listed
 
 
@@ -64,12 +64,12 @@ def read_table(
 
     encoder = _encoder(source, found, typed, options, keep_rows)
     sample = encoder.plain(found.sample)
-    treatment = Treatment()
+    preprocessing = Preprocessing()
     if options.transform == "rank":
-        treatment = Treatment(scales=sorted_values(encoder, sample))
-        take_ranks(encoder, treatment.scales)
+        preprocessing = Preprocessing(scales=sorted_values(encoder, sample))
+        take_ranks(encoder, preprocessing.scales)
     elif not (as_published or options.keep_wild):
-        treatment = Treatment(blanks_wild=True)
+        preprocessing = Preprocessing(blanks_wild=True)
         told += fence(encoder, sample, source, found.extent)
         refuse_codes(encoder, sample, found.extent)
     table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor)
@@ -82,28 +82,29 @@ def read_table(
         aside += [names[j] for j in copies]
         table = permuted(table, np.delete(np.arange(len(names)), list(copies)))
     told += [*table.notices, *notices.about_columns(table.columns, table.moments)]
-    return replace(table, notices=tuple(told), set_aside=tuple(aside), treatment=treatment)
+    return replace(table, notices=tuple(told), set_aside=tuple(aside), preprocessing=preprocessing)
 
 
 def encode(
-    data: Any, columns: Sequence[Column], options: ReadOptions, treatment: Treatment
+    data: Any, columns: Sequence[Column], options: ReadOptions, preprocessing: Preprocessing
 ) -> Floats:
-    """All rows of new data, with the columns, levels and treatment of a table that was fitted.
+    """All rows of new data, with the columns, levels and preprocessing of a table that was fitted.
 
     The columns are found by name, or by position in an array that has just as many.
     """
     names = [column.name for column in columns]
     if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
         data = dict(zip(names, data.T, strict=True))
-    options = replace(options, columns=names, drop=None, types=None)
+    types: Any = {column.name: column.levels for column in columns if column.levels}
+    options = replace(options, columns=names, drop=None, types=types)
     source = _opened(data, options, None, Monitor(), least=1)
     found = survey(source, 0)
     position = {name: j for j, name in enumerate(source.names)}
     typed = Typed({position[column.name]: column for column in columns}, {})
     encoder = _encoder(source, found, typed, options, keep_rows=True)
     sample = encoder.plain(found.sample)
-    take_ranks(encoder, treatment.scales)
-    if treatment.blanks_wild:
+    take_ranks(encoder, preprocessing.scales)
+    if preprocessing.blanks_wild:
         fence(encoder, sample, source, found.extent)
     return every_row(source, encoder, sample, options)
 

@@ -76,6 +76,8 @@ class Autoencoder:
     def _settle(self, networks: Floats) -> None:
         """Take these networks, and the moments of their code."""
         code, b, misfit = self._encode(self._tensor(networks))
+        if code.is_mps:  # Apple's GPUs have no float64.
+            code, b = code.cpu(), b.cpu()
         causes, effects = code.double() + b, code[:, : self.q].double()
         self.networks, self.misfit = networks, misfit.item()
         self.gram: Floats = (causes.T @ causes).cpu().numpy() / len(code)

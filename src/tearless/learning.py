@@ -60,6 +60,10 @@ def prepare(
     """The table, the knowledge about it, and the `given` options as the report keeps them."""
     method = method_for(options)
     knowledge = None if options.knowledge is None else as_knowledge(options.knowledge)
+    if options.client is not None:
+        from tearless.workers import check_cluster
+
+        check_cluster(options.client)
     table = read_table(
         data,
         options,
@@ -70,7 +74,7 @@ def prepare(
         monitor=monitor,
     )
     check_values(table, options.loss)
-    described = {name: _plain(value) for name, value in given.items() if name != "client"}
+    described = {name: _plain(getattr(options, name)) for name in given if name != "client"}
     if knowledge is None:
         return table, Constraints.none(table.moments.m, table.moments.d), described
     constraints = knowledge.constraints(table.names, table.lags, table.set_aside)

@@ -17,7 +17,7 @@ from tearless.model import estimate
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.table.table import Preprocessing, Table, resampled
-from tearless.workers import Cluster, Cores, Workers, run
+from tearless.workers import run
 
 Refit = Callable[[Table, int, Monitor], Record]
 Edges = tuple[Edge, ...]
@@ -51,18 +51,22 @@ def bootstrap(
 
     outcomes: dict[int, Resample | str] = {}
     monitor.report("Resampling", f"0 of {asked}")
-    with closing(run(_workers(job, options), asked, monitor)) as results:
-        for k, outcome in results:
-            outcomes[k] = outcome
-            monitor.report("Resampling", f"{len(outcomes)} of {asked}")
+    nbytes, failure = table.rows.nbytes + table.moments.C.nbytes, ""
+    try:
+        with closing(run(job, asked, nbytes, options, monitor)) as results:
+            for k, outcome in results:
+                outcomes[k] = outcome
+                monitor.report("Resampling", f"{len(outcomes)} of {asked}")
+    except Exception as error:  # Whatever befell the workers, the graph is worth having.
+        failure = _cause(error)
     in_order = [outcomes[k] for k in sorted(outcomes)]
     fits = [outcome for outcome in in_order if not isinstance(outcome, str)]
     refusals = [outcome for outcome in in_order if isinstance(outcome, str)]
 
     notices = list(record.report.notices)
     if len(outcomes) < asked:
-        cause = "The time limit came" if monitor.timed_out else "The cluster dropped the work"
-        notices.append(f"{cause} after {len(outcomes)} of {asked} resamples.")
+        ending = "The workers failed" if failure else "The time limit came"
+        notices.append(f"{ending} after {len(outcomes)} of {asked} resamples. {failure}".strip())
     if refusals:
         notices.append(
             f"{len(refusals)} of {asked} resamples could not be fitted, and count for nothing. "
@@ -96,8 +100,8 @@ class Resampling:
         try:
             table = self._drawn(rng)
             fit = self.refit(table, int(rng.integers(2**31)), monitor)
-        except InputError as error:
-            return str(error)
+        except (InputError, OSError, MemoryError) as error:
+            return _cause(error)
         weights = {fit.ends(edge): edge.weight for edge in fit.links}
         if short := {j for i, j in self.weighed if (i, j) not in weights}:
             again = dict.fromkeys((i, j) for i, j in self.weighed if j in short)
@@ -113,11 +117,9 @@ class Resampling:
         return replace(table, moments=replace(table.moments, n=EVIDENCE * len(drawn)), rows=rows)
 
 
-def _workers(job: Resampling, options: Options) -> Workers:
-    if options.client is None:
-        nbytes = job.table.rows.nbytes + job.table.moments.C.nbytes
-        return Cores(job, int(options.bootstrap), options.n_jobs, nbytes)
-    return Cluster(job, options.client)
+def _cause(error: Exception) -> str:
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return kind + " ".join(str(error).split())
 
 
 def block_length(n: int, lags: int) -> int:

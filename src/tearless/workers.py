@@ -1,157 +1,152 @@
-"""Runs many numbered jobs, on local cores or on a Dask cluster."""
+"""Runs many numbered jobs: on threads, in processes, or on a Dask cluster.
+
+The processes are joblib's, but not through `Parallel`, whose one pool hangs after a fork.
+"""
 
 import os
 import signal
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import copy
-from functools import cache
 from itertools import islice
 from math import inf
-from multiprocessing import resource_tracker
+from multiprocessing import current_process, parent_process, resource_tracker
 from queue import Empty, SimpleQueue
-from threading import Lock, current_thread, main_thread
+from threading import current_thread, main_thread
 from time import monotonic, sleep
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any
 
-from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
+from tearless import __version__
+from tearless.errors import InputError
 from tearless.monitor import Monitor
+from tearless.options import Options
+from tearless.options.running import cores
+from tearless.wording import listed
 
-T = TypeVar("T")
-Job = Callable[[int, Monitor], T]
+Job = Callable[[int, Monitor], Any]
+# A pool gives the function from k to its future. On leaving, it stops the unfinished jobs.
+Pool = Iterator[Callable[[int], Any]]
 
-_AHEAD = 1024  # jobs submitted but not finished, at most
-_WORTH_PROCESSES = 1.5  # seconds of work left; a process takes about one to start
+_WORTH_PROCESSES = 3.0  # seconds of work; a process takes over one to start
 _WORTH_SENDING = 2**26  # bytes; on more data than this, the Python between kernels is negligible
+_ON_A_CLUSTER = 1024  # jobs submitted but not finished, at most
+
+_idle: dict[int, Any] = {}  # pools of processes that later runs find warm, by size
 
 
-class Workers(Protocol):
-    gone: tuple[type[BaseException], ...]  # the errors which mean that no more results will come
-
-    def submit(self, k: int) -> Any:
-        """A future for job k."""
-
-    def close(self, unfinished: list[Any]) -> None:
-        """Give up these futures, without waiting for their jobs."""
+def _close_idle() -> None:
+    while _idle:
+        _idle.popitem()[1].shutdown(kill_workers=True)
 
 
-def run(workers: Workers, count: int, monitor: Monitor) -> Generator[tuple[int, Any], None, None]:
-    """Yield each k below `count` with its result, in any order, while time and workers last."""
+if os.name == "posix":  # A child would inherit a pool without the threads that serve it.
+    os.register_at_fork(before=_close_idle)
+
+
+def run(
+    job: Job, count: int, nbytes: int, options: Options, monitor: Monitor
+) -> Generator[tuple[int, Any], None, None]:
+    """Yield each k below `count` with its result, in any order, while time lasts."""
     waiting, running = iter(range(count)), dict[Any, int]()
     finished: SimpleQueue[Any] = SimpleQueue()
+    size = min(cores(options.n_jobs), count)
+    ahead = 2 * size
+    with threadpool_limits(1):
+        if options.client is not None:
+            pool, ahead = _cluster(job, options.client, running), _ON_A_CLUSTER
+        elif size > 1 and nbytes < _WORTH_SENDING and _wants_processes(job, count, monitor):
+            pool = _processes(job, size, running)
+        else:
+            pool = _threads(job, size)
+        with pool as submit:
+            while not monitor.expired():
+                for k in islice(waiting, ahead - len(running)):
+                    with _ctrl_c_deferred():
+                        running[future := submit(k)] = k
+                        future.add_done_callback(finished.put)
+                if not running:
+                    return
+                with suppress(Empty):
+                    future = finished.get(timeout=0.1)
+                    yield running.pop(future), future.result()
+
+
+def check_cluster(client: Any) -> None:
+    """Refuse a cluster on which the work would fail, or come out otherwise than here."""
+
+    def version() -> str:  # Being local, it travels whole to where this module is absent.
+        try:
+            import tearless
+        except ImportError:
+            return "none"
+        return tearless.__version__
+
+    found = {"the scheduler": client.run_on_scheduler(version)}
+    found |= client.run(version, on_error="ignore")
+    if others := [f"{where} has {its}" for where, its in found.items() if its != __version__]:
+        raise InputError(
+            f"The Dask cluster needs tearless {__version__} throughout, but {listed(others, 3)}."
+        )
+
+
+def _wants_processes(job: Job, count: int, monitor: Monitor) -> bool:
+    """Threads start at once, but take turns in the Python between kernels. One job is timed."""
+    if current_process().daemon:  # It may have no children.
+        return False
+    trial = Monitor(min(_WORTH_PROCESSES / count, monitor.deadline - monotonic()))
+    job(0, trial)
+    return trial.expired() and monitor.deadline - monotonic() > _WORTH_PROCESSES
+
+
+@contextmanager
+def _threads(job: Job, size: int) -> Pool:
+    pool, monitor = ThreadPoolExecutor(size), Monitor()
     try:
-        while not monitor.expired():
-            for k in islice(waiting, _AHEAD - len(running)):
-                with _ctrl_c_deferred():
-                    future = workers.submit(k)
-                    running[future] = k
-                    future.add_done_callback(finished.put)
-            if not running:
-                return
-            with suppress(Empty):
-                future = finished.get(timeout=0.1)
-                yield running.pop(future), future.result()
-    except workers.gone:
-        return
+        yield lambda k: pool.submit(job, k, monitor)
     finally:
-        workers.close(list(running))
+        monitor.deadline = -inf
+        pool.shutdown(cancel_futures=True)
 
 
-class Cluster(Generic[T]):
-    gone: tuple[type[BaseException], ...] = (CancelledError, OSError)
+@contextmanager
+def _processes(job: Job, size: int, running: Collection[Any]) -> Pool:
+    one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+    pool = _idle.pop(size, None) or ProcessPoolExecutor(size, timeout=60, env=one_thread)
 
-    def __init__(self, job: Job[T], client: Any) -> None:
-        self.client = client
-        # Sent once. Unlike scattered data, a task outlives every worker that holds its result.
-        self.job = client.submit(copy, job, pure=False)
+    def submit(k: int) -> Any:
+        with _children_deaf_to_ctrl_c():
+            return pool.submit(_elsewhere, job, k, __version__)
 
-    def submit(self, k: int) -> Any:
-        return self.client.submit(_unwatched, self.job, k, pure=False)
+    try:
+        yield submit
+        if not running and parent_process() is None:  # A child's exit would wait for the pool.
+            _idle[size], pool = pool, None
+    finally:
+        if pool:
+            # The pool's own thread crashes if it is stopped before it has taken up each job.
+            while not all(future.running() or future.done() for future in running):
+                sleep(1e-3)
+            pool.shutdown(kill_workers=True)
 
-    def close(self, unfinished: list[Any]) -> None:
-        for future in [*unfinished, self.job]:
+
+@contextmanager
+def _cluster(job: Job, client: Any, running: Collection[Any]) -> Pool:
+    # Sent once. Unlike scattered data, a task outlives every worker that holds its result.
+    sent = client.submit(copy, job, pure=False)
+    try:
+        yield lambda k: client.submit(_elsewhere, sent, k, __version__, pure=False)
+    finally:
+        for future in [*running, sent]:
             future.release()
 
 
-class Cores(Generic[T]):
-    """Threads start at once, but take turns in the Python between kernels.
-
-    So once a run proves long, all threads but one hand their jobs to processes.
-    """
-
-    gone: tuple[type[BaseException], ...] = ()
-
-    def __init__(self, job: Job[T], count: int, n_jobs: int | None, nbytes: int) -> None:
-        self.job, self.count, self.done, self.start = job, count, 0, monotonic()
-        self.size = min(n_jobs or cpu_count(), count)
-        self.to_move = self.size - 1 if nbytes < _WORTH_SENDING else 0
-        # A job takes a slot while it runs. The slot says whether it is in a process.
-        self.slots: SimpleQueue[bool] = SimpleQueue()
-        for _ in range(self.size):
-            self.slots.put(False)
-        self.processes: Any = None
-        self.failed, self.lock, self.monitor = False, Lock(), Monitor()
-        self.threads = ThreadPoolExecutor(self.size + self.to_move)
-        self.blas = threadpool_limits(1)
-
-    def submit(self, k: int) -> Any:
-        return self.threads.submit(self._work, k)
-
-    def close(self, unfinished: list[Any]) -> None:
-        with self.lock:
-            self.monitor.deadline = -inf  # The jobs in this process give up.
-        if self.processes and (unfinished or self.failed):
-            _processes.cache_clear()
-            self.processes.shutdown(kill_workers=True)
-        self.threads.shutdown(cancel_futures=True)
-        self.blas.restore_original_limits()
-
-    def _work(self, k: int) -> T:
-        in_process = self.slots.get() or self._moves()
-        try:
-            if in_process and not self.failed:
-                try:
-                    return self._send(k)
-                except Exception:  # Run it here, where a fault of the job's own shows again.
-                    self.failed = True
-            if self.monitor.expired():
-                raise CancelledError
-            return self.job(k, self.monitor)
-        finally:
-            self.done += 1
-            self.slots.put(in_process)
-
-    def _moves(self) -> bool:
-        """Whether the caller's slot now moves to a process."""
-        with self.lock:
-            if not self.to_move or self.done < self.size:
-                return False
-            if (monotonic() - self.start) * (self.count / self.done - 1) < _WORTH_PROCESSES:
-                return False
-            self.to_move -= 1
-        if self.count > 20 * self.size:
-            self.slots.put(True)  # With a second job queued, it never waits for this process.
-        return True
-
-    def _send(self, k: int) -> T:
-        with self.lock:
-            if self.monitor.expired():
-                raise CancelledError
-            self.processes = self.processes or _processes(self.size - 1)
-            _shield_children_from_ctrl_c()
-            future = self.processes.submit(_unwatched, self.job, k)
-            # The pool's own thread crashes if `close` comes before it has taken up the job.
-            while not (future.running() or future.done()):
-                sleep(1e-4)
-        result: T = future.result()
-        return result
-
-
-def _unwatched(job: Job[T], k: int) -> T:
+def _elsewhere(job: Job, k: int, version: str) -> Any:
+    if version != __version__:  # It joined after the check, or started after an upgrade.
+        raise InputError(f"A worker has tearless {__version__}, not {version}.")
     return job(k, Monitor())
 
 
@@ -171,15 +166,15 @@ def _ctrl_c_deferred() -> Iterator[None]:
             signal.raise_signal(signal.SIGINT)
 
 
-def _shield_children_from_ctrl_c() -> None:
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
     """A terminal interrupts them too, and each would print a traceback. They inherit this mask."""
-    if os.name == "posix":
-        resource_tracker.ensure_running()  # Starting later, it would lift the mask.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-
-
-@cache
-def _processes(count: int) -> Any:
-    """A pool that later runs find warm. Its processes leave after a minute without work."""
-    one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
-    return ProcessPoolExecutor(count, timeout=60, env=one_thread)
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting later, it would lift the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

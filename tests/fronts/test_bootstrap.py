@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 import signal
 import time
 from dataclasses import replace
@@ -98,34 +100,71 @@ def test_threads_and_processes_give_the_same_result(monkeypatch):
     alone = learn(n_jobs=1)
     assert learn(n_jobs=3).links == alone.links
     assert learn(n_jobs=1, random_state=1).links != alone.links
-
-    sent, send = [], workers.Cores._send
     monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
-    monkeypatch.setattr(workers.Cores, "_send", lambda *job: sent.append(send(*job)) or sent[-1])
     assert learn(n_jobs=2).links == alone.links
-    assert sent
 
 
-def test_a_job_that_cannot_be_sent_stays_in_its_thread(monkeypatch):
+def places(count=4, nbytes=0, time_limit=30):
+    """The processes that run some jobs."""
+    job = lambda k, _: os.getpid()  # noqa: E731
+    results = dict(workers.run(job, count, nbytes, Options(n_jobs=2), Monitor(time_limit)))
+    assert sorted(results) == list(range(count))
+    return set(results.values())
+
+
+def test_only_long_runs_on_small_tables_start_processes(monkeypatch):
+    assert places() == {os.getpid()}
     monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
-    unpicklable = (k for k in range(3))
-    cores = workers.Cores(lambda k, _: unpicklable and -k, 20, n_jobs=2, nbytes=0)
-    assert dict(workers.run(cores, 20, Monitor())) == {k: -k for k in range(20)}
+    assert places(nbytes=2**30) == {os.getpid()}
+    assert os.getpid() not in places()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_forked_child_and_then_its_parent_can_run_jobs(monkeypatch, daemon):
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    places()
+    child = multiprocessing.get_context("fork").Process(target=places, daemon=daemon)
+    child.start()
+    child.join(40)
+    child.kill()
+    assert child.exitcode == 0
+    assert places()
+
+
+def test_a_process_that_is_killed_costs_no_graph_and_no_later_run(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    here, options = os.getpid(), Options(bootstrap=9, n_jobs=2)
+    refit = lambda *_: GRAPH if os.getpid() == here else os._exit(1)  # noqa: E731
+    result = bootstrap(GRAPH, numbered_rows(), refit, options, Monitor())
+    assert result.links == GRAPH.links
+    assert "failed after 0 of 9 resamples. TerminatedWorkerError" in result.report.notices[-1]
+    assert places()
+
+
+def test_the_time_limit_stops_processes(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    here, before = os.getpid(), set(multiprocessing.active_children())
+    job = lambda k, _: time.sleep(0 if os.getpid() == here else 600)  # noqa: E731
+    assert not list(workers.run(job, 99, 0, Options(n_jobs=3), Monitor(0.2)))
+    assert set(multiprocessing.active_children()) <= before
 
 
 def test_ctrl_c_waits_until_the_pool_has_taken_a_job(monkeypatch, request):
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
-    cores, taken = workers.Cores(lambda k, _: k, 20, n_jobs=1, nbytes=0), []
+    taken = []
 
-    def submit(k):
-        signal.raise_signal(signal.SIGINT)
-        taken.append(k)
-        return workers.Cores.submit(cores, k)
+    class Interrupted(workers.ThreadPoolExecutor):
+        def submit(self, job, k, monitor):
+            signal.raise_signal(signal.SIGINT)
+            taken.append(k)
+            return super().submit(job, k, monitor)
 
-    monkeypatch.setattr(cores, "submit", submit)
+    monkeypatch.setattr(workers, "ThreadPoolExecutor", Interrupted)
     with pytest.raises(KeyboardInterrupt):
-        list(workers.run(cores, 20, Monitor()))
+        places()
     assert taken == [0]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
@@ -166,10 +205,11 @@ def test_the_time_limit_keeps_finished_resamples_and_stops_the_one_in_flight():
     assert result.links[0].confidence.support == 1
 
 
-def test_resamples_that_cannot_be_fitted_are_reported_and_not_counted():
+@pytest.mark.parametrize("kind", [tearless.InputError, OSError, MemoryError])
+def test_resamples_that_cannot_be_fitted_are_reported_and_not_counted(kind):
     def refit(table, seed, monitor):
         if seed % 2:
-            raise tearless.InputError("An odd one.")
+            raise kind("An odd one.")
         return GRAPH
 
     result = bootstrap(GRAPH, numbered_rows(), refit, Options(bootstrap=20), Monitor())

@@ -1,5 +1,6 @@
 """The bootstrap on a real scheduler and worker processes, on the loopback interface."""
 
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -29,10 +30,14 @@ def dask(tmp_path, expected):
     """Starts `dask scheduler` or `dask worker`, after the kernels are in the cache."""
     processes = []
 
-    def start(*words):
+    def start(*words, **environment):
         local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         command = [sys.executable, "-m", "dask", *words, *local, "--scheduler-file=scheduler.json"]
-        processes.append(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL))
+        processes.append(
+            subprocess.Popen(
+                command, cwd=tmp_path, stderr=subprocess.DEVNULL, env=os.environ | environment
+            )
+        )
         return processes[-1]
 
     yield start
@@ -85,5 +90,28 @@ def test_a_cluster_gives_the_local_result_even_if_workers_die(
 
         when_resampled(monkeypatch, {3: scheduler.terminate})
         graph = tearless.learn(EXAMPLE, bootstrap=500, client=client)
-        assert "The cluster dropped the work" in graph.report.notices[-1]
+        assert "The workers failed after" in graph.report.notices[-1]
+        assert (graph.weights == expected.weights).all()
+
+
+def test_workers_that_cannot_do_the_work(dask, expected, tmp_path, monkeypatch):
+    """First one without tearless, then one with another version, then one that a job kills."""
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/tearless.py").write_text("raise ImportError")
+    dask("scheduler", "--port=0", DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES="0")
+    dask("worker", "--no-nanny", "--nthreads=1", PYTHONPATH=str(tmp_path / "other"))
+    with distributed.Client(scheduler_file=tmp_path / "scheduler.json", timeout=60) as client:
+        client.wait_for_workers(1, timeout=120)
+        with pytest.raises(tearless.InputError, match=r"but tcp://\S+ has none"):
+            tearless.learn("absent.csv", bootstrap=5, client=client)
+
+        (tmp_path / "other/tearless.py").write_text("__version__ = '0.0.1'")
+        with pytest.raises(tearless.InputError, match=r"has 0\.0\.1"):
+            tearless.learn("absent.csv", bootstrap=5, client=client)
+
+        client.retire_workers(list(client.nthreads()), close_workers=True)
+        dask("worker", "--no-nanny", "--nthreads=1")
+        monkeypatch.setattr(learning, "_refit", lambda *_: os._exit(1))
+        graph = tearless.learn(EXAMPLE, bootstrap=5, client=client)
+        assert "KilledWorker" in graph.report.notices[-1]
         assert (graph.weights == expected.weights).all()

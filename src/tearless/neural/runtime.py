@@ -33,7 +33,7 @@ def device_for(name: str | None, cells: int) -> torch.device:
 
 
 @contextmanager
-def computing(device: torch.device, threads: int | None) -> Iterator[None]:
+def computing(device: torch.device, threads: int) -> Iterator[None]:
     """Compute in float32, with gradients on. The caller's settings come back after."""
     try:
         with (
@@ -51,14 +51,14 @@ def computing(device: torch.device, threads: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def _at_most(threads: int | None) -> Iterator[None]:
+def _at_most(threads: int) -> Iterator[None]:
     """Give PyTorch so many threads and BLAS one, since idle ones would spin on its cores."""
     with _lock:
         if not _callers_threads:
             _blas.enter_context(threadpool_limits(1, "blas"))
         before = max([torch.get_num_threads(), *_callers_threads])
         _callers_threads.append(before)
-        torch.set_num_threads(min(threads or before, before))
+        torch.set_num_threads(min(threads, before))
     try:
         yield
     finally:

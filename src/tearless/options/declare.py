@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from tearless.errors import InputError, unknown
 
-Check = Callable[[str, Any], None]
+Check = Callable[[str, Any], Any]  # It refuses a value, or may return one to use in its place.
 T = TypeVar("T")
 
 
@@ -36,13 +36,14 @@ def declared(options: type) -> dict[str, Declared]:
 def checked(options: type[T], given: dict[str, Any]) -> T:
     """The options that the user gave, refused by name if one is unknown or out of range."""
     known = declared(cast(type, options))
+    values = dict(given)
     for name, value in given.items():
         if name not in known:
             raise unknown("option", name, known)
         default, _, _, check = known[name]
-        if check and value is not default:
-            check(name, value)
-    return options(**given)
+        if check and value is not default and (meant := check(name, value)) is not None:
+            values[name] = meant
+    return options(**values)
 
 
 def one_of(choices: Sequence[str]) -> Check:

@@ -6,6 +6,7 @@ from typing import Any
 from tearless.errors import InputError
 from tearless.options.declare import checked, flag, number, one_of, option
 from tearless.options.reading import ReadOptions
+from tearless.options.running import seed
 
 METHODS = (
     "notears",
@@ -107,7 +108,7 @@ class Options(ReadOptions):
         None, "Confidence", "A Dask client. Without one, local cores do the work.", _dask_client
     )
 
-    random_state: int = option(0, "Running", "The seed.", number(whole=True))
+    random_state: int = option(0, "Running", "The seed.", seed)
     time_limit: float | None = option(
         None, "Running", "Seconds after which the best graph so far is returned.", _POSITIVE
     )

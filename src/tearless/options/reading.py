@@ -7,6 +7,7 @@ from typing import Any
 
 from tearless.errors import InputError
 from tearless.options.declare import flag, number, one_of, option
+from tearless.options.running import jobs
 
 
 def _names(name: str, value: Any) -> None:
@@ -67,6 +68,4 @@ class ReadOptions:
         None, "Files", "Marks for a missing cell, such as -999, in place of the usual ones.", _names
     )
 
-    n_jobs: int | None = option(
-        None, "Running", "Cores to use. By default all.", number(1, whole=True)
-    )
+    n_jobs: int | None = option(None, "Running", "Cores to use. By default, or with -1, all.", jobs)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tearless.errors import InputError
 from tearless.options.declare import number, one_of, option
+from tearless.options.running import seed
 
 GRAPHS = ("er", "sf", "bp")
 NOISES = ("gaussian", "exponential", "gumbel", "uniform")
@@ -28,7 +29,7 @@ class SimulationOptions:
     categories: float = option(0.0, "Table", "Share of the columns that are categories.", number())
     levels: int = option(3, "Table", "Levels of a category.", number(2, 27, whole=True))
     missing: float = option(0.0, "Table", "Share of the cells left blank.", number(high=1))
-    random_state: int = option(0, "Table", "The seed.", number(whole=True))
+    random_state: int = option(0, "Table", "The seed.", seed)
 
     graph: str = option(
         "er", "Graph", "er (Erdős-Rényi), sf (scale-free) or bp (bipartite).", one_of(GRAPHS)

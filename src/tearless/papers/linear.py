@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from os import cpu_count
 
 import numpy as np
 
@@ -49,7 +48,7 @@ def problem(task: Task, h: Acyclicity, lambda1: float, *, centred: bool = True) 
             allowed, required = _with_intercept(allowed), _with_intercept(required)
         loss = ExponentialFamily(options.loss, np.array(X, order="C"), targets)
     edges = Edges(parent_node, moments.owner[targets], allowed, required)
-    threads = Threads(options.n_jobs or cpu_count() or 1)
+    threads = Threads(options.n_jobs)
     posed = Problem(loss, h, lambda1, edges, monitor=task.monitor, threads=threads)
     return posed if options.published else replace(posed, tol=1e-3)  # Refinement follows.
 

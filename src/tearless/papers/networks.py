@@ -10,6 +10,7 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.dag.rounding import THRESHOLD
 from tearless.errors import InputError
+from tearless.options.running import cores
 from tearless.papers import network_search
 from tearless.papers.task import Fit, Method, Task
 from tearless.table.constraints import Constraints
@@ -52,7 +53,8 @@ def method(train: Callable[[Task, Setup], Fit], options: set[str]) -> Method:
         task.settings.update(device=str(setup.device), training_rows=len(rows))
         # The refinement does more for the graph than the model, so half of the time is its own.
         monitor = task.monitor if given.published else task.monitor.first_half()
-        with computing(setup.device, given.n_jobs), np.errstate(over="ignore", invalid="ignore"):
+        threads = cores(given.n_jobs)
+        with computing(setup.device, threads), np.errstate(over="ignore", invalid="ignore"):
             trained = train(
                 replace(task, monitor=monitor, constraints=_varying(task, training)), setup
             )

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
+
+from tearless.options.running import cores
 
 # Waking a thread takes about as long as this many multiplications.
 _WORTH_A_THREAD = 1_000_000
@@ -12,9 +15,13 @@ _LONGEST_CALL = 200_000_000
 
 
 class Threads:
-    def __init__(self, count: int = 1) -> None:
-        self.count = count
+    def __init__(self, n_jobs: int | None = 1) -> None:
+        self.n_jobs = n_jobs
         self._pool: ThreadPoolExecutor | None = None  # Its threads end when it is collected.
+
+    @cached_property
+    def count(self) -> int:
+        return cores(self.n_jobs)
 
     def run(self, kernel: Callable[..., None], tasks: int, work: int, *args: Any) -> None:
         """Call `kernel(first, last, *args)` on ranges that cover `tasks`, which cost `work`."""

@@ -81,7 +81,7 @@ def from_text(
 
     def blocks(rest: Any) -> Iterator[Block]:
         top, n = skipped + tops[layout.first] + 1, 0
-        for parsed in in_order(parser, chunks(b"".join(body), rest, size), spool.threads):
+        for parsed in in_order(parser, chunks(b"".join(body), rest, size), options.n_jobs):
             remarks.update(parser.remarks(parsed, top))
             if parsed.block.size:
                 yield parsed.block._replace(places=top + parsed.block.places, start=n)

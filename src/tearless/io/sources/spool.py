@@ -1,7 +1,6 @@
 """Parsed blocks, kept so that text is parsed only once and a pipe can be read again."""
 
 import io
-import os
 import pickle
 import weakref
 from collections import deque
@@ -13,6 +12,7 @@ from typing import TypeVar
 
 from tearless.errors import InputError
 from tearless.io.sources.block import Block
+from tearless.options.running import cores
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -24,7 +24,7 @@ class Spool:
     """In memory while the blocks are few, and in a nameless temporary file beyond that."""
 
     def __init__(self, n_jobs: int | None) -> None:
-        self.threads = min(n_jobs or os.cpu_count() or 1, _MOST_THREADS)
+        self._n_jobs = n_jobs
         self._file = SpooledTemporaryFile(2**22)  # noqa: SIM115 (closed with this object)
         weakref.finalize(self, self._file.close)
 
@@ -42,7 +42,7 @@ class Spool:
             ) from None
 
     def each(self, function: Callable[[Block], T]) -> Iterator[T]:
-        return in_order(function, self._blocks(), self.threads)
+        return in_order(function, self._blocks(), self._n_jobs)
 
     def _blocks(self) -> Iterator[Block]:
         end = self._file.seek(0, io.SEEK_END)
@@ -51,11 +51,11 @@ class Spool:
             yield pickle.load(self._file)
 
 
-def in_order(function: Callable[[S], T], items: Iterable[S], threads: int) -> Iterator[T]:
+def in_order(function: Callable[[S], T], items: Iterable[S], n_jobs: int | None) -> Iterator[T]:
     """`map` on threads. Unlike an executor's, it draws items only as fast as they are done."""
     items = iter(items)
     first = list(islice(items, 2))
-    if threads == 1 or len(first) < 2:
+    if len(first) < 2 or (threads := min(cores(n_jobs), _MOST_THREADS)) == 1:
         yield from map(function, chain(first, items))
         return
     running: deque[Future[T]] = deque()

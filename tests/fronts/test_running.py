@@ -1,0 +1,46 @@
+"""`n_jobs` and `random_state` mean what they mean in scikit-learn."""
+
+import os
+
+import joblib
+import numpy as np
+import pytest
+
+import tearless
+from tearless.options.running import cores
+from tearless.solvers.threads import Threads
+
+X = tearless.simulate(5, 60).X
+
+
+@pytest.mark.parametrize("n_jobs", [-1, -2, -99, 1, 3])
+def test_cores_are_counted_as_by_joblib(n_jobs):
+    assert cores(n_jobs) == joblib.effective_n_jobs(n_jobs)
+    assert tearless.NOTEARS(n_jobs=n_jobs, bootstrap=2).fit(X).graph_.links
+
+
+def test_a_limit_on_the_process_outranks_the_hosts_cores(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
+    assert cores(None) == cores(-1) == Threads(None).count <= 3
+
+
+@pytest.mark.parametrize("bad", [{"n_jobs": 0}, {"n_jobs": 1.5}, {"random_state": "1"}])
+def test_other_values_are_refused(bad):
+    with pytest.raises(tearless.InputError, match=next(iter(bad))):
+        tearless.learn(X, **bad)
+
+
+@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng, None])
+def test_a_generator_yields_a_seed_that_the_report_keeps(make):
+    def learn(state):
+        return tearless.NOTEARS(random_state=state, bootstrap=5).fit(X).graph_
+
+    make = make or np.random.seed  # None stands for the global generator.
+    state = make(1)
+    first, second, again = learn(state), learn(state), learn(make(1))
+    assert first.links == again.links != second.links
+    assert learn(first.report.options["random_state"]).links == first.links
+    assert (
+        tearless.simulate(3, random_state=make(1)).X == tearless.simulate(3, random_state=make(1)).X
+    ).all()

@@ -180,7 +180,7 @@ def test_a_bad_line_is_named(line, message, chain, read, small_chunks):
         (b"a,b,a\n1,2,3\n4,5,7\n", "2 columns are named 'a'"),
         (b"a,b\n1,2\n1,2\n", "no column to learn from"),
         (gzip.compress(b"a,b\n1,2\n" * 50)[:-10], "Cannot read"),
-        (b"PK\x03\x04 not a workbook", "workbook"),
+        (b"PK\x03\x04 cut short", "not a zip file"),
         (b"PAR1\x15 cut short", "Parquet"),
         (b"\x93NUMPY cut short", "Cannot read"),
         (bytes(range(256)) * 9, "no text"),

@@ -48,6 +48,12 @@ class ReadOptions:
         None, "Columns", "'rank' replaces numbers by normal scores.", one_of(["rank"])
     )
     keep_wild: bool = option(False, "Columns", "Take wild values as they are.", flag)
+    sample_size: int | None = option(
+        None,
+        "Columns",
+        "The input is a covariance or correlation matrix of this many rows.",
+        number(2, whole=True),
+    )
 
     lags: int = option(0, "Time series", "Also learn edges from earlier rows.", number(whole=True))
     time: str | None = option(None, "Time series", "The column that holds the time.")
@@ -63,7 +69,9 @@ class ReadOptions:
     encoding: str | None = option(None, "Files", "The text encoding, such as cp1252.", _encoding)
     header: bool | None = option(None, "Files", "Whether the table starts with its names.", flag)
     skip: int | None = option(None, "Files", "Lines above the table.", number(whole=True))
-    sheet: str | None = option(None, "Files", "The worksheet. By default the first of any size.")
+    sheet: str | None = option(
+        None, "Files", "The worksheet. By default the first visible one of any size."
+    )
     missing: Sequence[str] | None = option(
         None, "Files", "Marks for a missing cell, such as -999, in place of the usual ones.", _names
     )

@@ -32,6 +32,10 @@ class Block(NamedTuple):
     places: Ints  # each row's number for the user: its line, or its position from 1
     start: int = 0  # how many rows come before this block
 
+    @classmethod
+    def empty(cls) -> "Block":
+        return cls(np.empty((0, 0)), {}, np.empty(0, np.int64))
+
     @property
     def size(self) -> int:
         return len(self.places)

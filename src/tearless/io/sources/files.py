@@ -1,38 +1,43 @@
-"""Opening a file, whose format is told by its first bytes so that a pipe needs no extension."""
+"""Opening a file: unpacking it, and handing it to the library that reads its format."""
 
 import bz2
 import gzip
 import io
 import lzma
 import sys
+import zipfile
 import zlib
+from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tearless.errors import InputError
 from tearless.io.sources.delimited import from_text
-from tearless.io.sources.memory import from_array, from_table
+from tearless.io.sources.formats import format_of
+from tearless.io.sources.labelled import READERS, read_labelled
+from tearless.io.sources.memory import from_memory
 from tearless.io.sources.source import Source
 from tearless.io.sources.text import Encoded, as_utf8
+from tearless.io.sources.triangle import from_triangle, is_triangle
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.wording import listed
 
-_COMPRESSED: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PARQUET = b"PAR1\x15"
+_COMPRESSED: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_OF_WORKBOOKS = {"[Content_Types].xml", "mimetype"}
+_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def from_file(given: Any, options: ReadOptions, client: Any, monitor: Monitor) -> Source:
     """Read a path, an open file, or standard input for "-"."""
     if isinstance(given, io.TextIOBase):
-        return from_text(Encoded(given), options, monitor)
+        given = io.BufferedReader(Encoded(given))
+        options = replace(options, encoding="utf-8")
     path = None if given == "-" or isinstance(given, io.IOBase) else Path(given).expanduser()
     try:
         with ExitStack() as stack:
@@ -45,49 +50,127 @@ def from_file(given: Any, options: ReadOptions, client: Any, monitor: Monitor) -
             else:
                 stream = stack.enter_context(path.open("rb"))
             return _from_stream(stream, path if path and path.is_file() else None, options, monitor)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except _DAMAGED as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path or 'the input'}: {cause}.") from None
 
 
 def _is_parquet(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(5) == _PARQUET or path.suffix.lower() == ".parquet"
+        return format_of(file.read(5)) == "Parquet"
 
 
-def _from_stream(stream: Any, path: Path | None, options: ReadOptions, monitor: Monitor) -> Source:
-    head, stream = _peeked(stream)
-    for magic, unpack in _COMPRESSED.items():
-        if head.startswith(magic):
-            head, stream = _peeked(unpack(stream))
-            path = None
-    if head.startswith(_WORKBOOKS):
+def _from_stream(
+    stream: Any, path: Path | None, options: ReadOptions, monitor: Monitor, layers: int = 0
+) -> Source:
+    """`path` is the file that holds just these bytes, if any. `layers` have been unpacked."""
+    head = stream.read(2**22)
+    stream, form = io.BufferedReader(_Rejoined(head, stream)), format_of(head)
+    if form in _COMPRESSED and layers < 2:
+        return _from_stream(_COMPRESSED[form](stream), None, options, monitor, layers + 1)
+    if form == "text" and options.sheet is None:
+        return _from_text(head, stream, path, options, monitor)
+    file = path or io.BytesIO(stream.read())
+    if form == "ZIP":
+        with zipfile.ZipFile(file) as archive:
+            names = set(archive.namelist())
+            if "format.npy" in names:
+                form = "SciPy sparse"
+            elif names & _OF_WORKBOOKS:
+                form = "workbook"
+            elif layers < 2:
+                with _table_in(archive) as member:
+                    return _from_stream(member, None, options, monitor, layers + 1)
+        if isinstance(file, io.BytesIO):
+            file.seek(0)
+    if form in ("workbook", "Excel 97"):
         from tearless.io.sources.workbook import from_workbook
 
-        return from_workbook(io.BytesIO(stream.read()), options, monitor)
+        return from_workbook(file, options, monitor)
     if options.sheet is not None:
         raise InputError("`sheet` was given, but the input is not a workbook.")
-    if head.startswith((b"\x93NUMPY", _PARQUET)):
-        return _from_binary(head, path or io.BytesIO(stream.read()), options)
+    if form == "HDF5" and path and path.suffix.lower() == ".h5ad":
+        form = "AnnData"
+    return from_memory(_loaded(form, file, options), options)
+
+
+def _from_text(
+    head: bytes, stream: Any, path: Path | None, options: ReadOptions, monitor: Monitor
+) -> Source:
     text, notices = as_utf8(head, stream, options.encoding)
+    if text is stream and is_triangle(head):
+        return from_triangle(text.read(), options)
     source = from_text(text, options, monitor, path if text is stream else None)
     source.notices[:0] = notices
     return source
 
 
-def _from_binary(head: bytes, file: Path | io.BytesIO, options: ReadOptions) -> Source:
+def _table_in(archive: zipfile.ZipFile) -> Any:
+    """The archive's one file, but for what an operating system or a publisher puts beside it."""
+    files = [
+        each.filename
+        for each in archive.infolist()
+        if not each.is_dir()
+        and not PurePosixPath(each.filename).name.lower().startswith((".", "readme", "licen"))
+    ]
+    if len(files) != 1:
+        held = listed(list(map(repr, files))) or "no table"
+        raise InputError(f"The ZIP archive holds {held}, and must hold one table. Unpack it.")
     try:
-        if head.startswith(_PARQUET):
-            import pyarrow.parquet as pq
+        return archive.open(files[0])
+    except RuntimeError as error:  # A password, or a rare compression.
+        raise InputError(f"Cannot unpack {files[0]!r} from the ZIP archive: {error}.") from None
 
-            data = pq.read_table(file)
-        else:
-            data = np.load(file, "r" if isinstance(file, Path) else None, allow_pickle=False)
-    except ValueError as error:
-        raise InputError(f"Cannot read the file: {error}") from None
-    if isinstance(data, np.ndarray):
-        return from_array(data, options)
-    return from_table(data, options)
+
+def _loaded(form: str, file: Path | io.BytesIO, options: ReadOptions) -> Any:
+    if form in READERS:
+        return read_labelled(form, file, options.encoding)
+    if form not in _LOADERS:
+        raise InputError(
+            f"The file is in the {form} format, which tearless does not read. "
+            "Save the table as CSV or Parquet."
+        )
+    try:
+        return _LOADERS[form](file)
+    except (ValueError, KeyError, pa.ArrowException) as error:
+        raise InputError(f"Cannot read the file as {form}: {error}") from None
+
+
+def _parquet(file: Any) -> Any:
+    import pyarrow.parquet
+
+    return pyarrow.parquet.read_table(file)
+
+
+def _json_lines(file: Any) -> Any:
+    import pyarrow.json
+
+    return pyarrow.json.read_json(file, pyarrow.json.ReadOptions(block_size=2**24)).flatten()
+
+
+def _sparse(file: Any) -> Any:
+    from scipy.sparse import load_npz
+
+    return load_npz(file)
+
+
+def _anndata(file: Any) -> Any:
+    try:
+        from anndata import read_h5ad
+    except ImportError:
+        raise InputError("that needs the package anndata, which is not installed.") from None
+    return read_h5ad(file)
+
+
+_LOADERS: dict[str, Callable[[Any], Any]] = {
+    "NumPy": lambda file: np.load(file, "r" if isinstance(file, Path) else None),
+    "Parquet": _parquet,
+    "Feather": lambda file: pa.ipc.open_file(file).read_all(),
+    "Arrow stream": lambda file: pa.ipc.open_stream(file).read_all(),
+    "JSON Lines": _json_lines,
+    "SciPy sparse": _sparse,
+    "AnnData": _anndata,
+}
 
 
 class _Rejoined(io.RawIOBase):
@@ -101,8 +184,3 @@ class _Rejoined(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         return self._head.readinto(buffer) or int(self._rest.readinto(buffer))
-
-
-def _peeked(stream: Any) -> tuple[bytes, Any]:
-    head = stream.read(2**22)
-    return head, io.BufferedReader(_Rejoined(head, stream))

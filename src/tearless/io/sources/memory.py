@@ -1,5 +1,6 @@
 """Tables that are already in memory. Those of plain numbers need neither Arrow nor a copy."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -16,18 +17,47 @@ from tearless.table.panels import block_rows
 T = TypeVar("T")
 
 
-def from_array(data: Any, options: ReadOptions) -> Source:
+def from_memory(data: Any, options: ReadOptions) -> Source:
+    if is_instance(data, "pandas", "DataFrame"):
+        return _from_pandas(data, options)
+    if is_instance(data, "polars", "LazyFrame"):
+        raise InputError("A LazyFrame has no rows yet. Pass its `collect()`, or a Parquet file.")
+    if is_instance(data, "polars", "DataFrame"):
+        data = data.to_arrow()
+    if is_instance(data, "pyarrow", "Table") or is_instance(data, "pyarrow", "RecordBatch"):
+        return _from_arrow(data, options)
+    if is_instance(data, "anndata", "AnnData"):
+        if (X := data.to_memory().X if data.isbacked else data.X) is None:
+            raise InputError("The AnnData has no X. Pass a layer, as in `data.to_df(layer)`.")
+        return _from_numbers(data.var_names.tolist(), X, options)
+    if isinstance(data, dict):
+        return from_columns(list(data), list(data.values()), options)
+    return _from_array(data, options)
+
+
+def is_instance(data: Any, module: str, name: str) -> bool:
+    """`isinstance`, without the import: a library that is not loaded has made no object."""
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name, ()))
+
+
+def _is_sparse(data: Any) -> bool:
+    return any(is_instance(data, "scipy.sparse", name) for name in ("sparray", "spmatrix"))
+
+
+def _from_array(data: Any, options: ReadOptions) -> Source:
     try:
-        array = np.asarray(data)
+        array: Any = data if _is_sparse(data) else np.asarray(data)
     except ValueError:
         raise InputError("The rows of the table differ in length.") from None
     if array.dtype.names and array.ndim == 1:
         return from_columns(array.dtype.names, [array[name] for name in array.dtype.names], options)
     if array.ndim != 2:
         given = f"an array of shape {array.shape}" if array.ndim else f"a {type(data).__name__}"
-        raise InputError(f"Expected a path, a DataFrame or a dense 2-D array, not {given}.")
+        raise InputError(f"Expected a path, a DataFrame or a 2-D array, not {given}.")
     _refuse_complex([array])
-    if array.dtype.kind not in "fiub" or _has_long_labels(array):
+    if isinstance(array, np.ndarray) and (
+        array.dtype.kind not in "fiub" or _has_long_labels(array)
+    ):
         return from_columns(default_names(array.shape[1]), list(array.T), options)
     if hasattr(data, "mask") and np.ma.isMaskedArray(data):
         array = np.ma.filled(data.astype(float), np.nan)
@@ -36,7 +66,7 @@ def from_array(data: Any, options: ReadOptions) -> Source:
     return source
 
 
-def from_pandas(frame: Any, options: ReadOptions) -> Source:
+def _from_pandas(frame: Any, options: ReadOptions) -> Source:
     if keys := index_keys(frame, options):
         frame = frame.reset_index(keys)
     kinds = set(frame.dtypes.values)
@@ -45,7 +75,7 @@ def from_pandas(frame: Any, options: ReadOptions) -> Source:
         if not _has_long_labels(np.asarray(whole)):
             return _from_numbers(frame.columns.tolist(), frame.to_numpy(), options)
     return from_columns(
-        frame.columns.tolist(), [_binned(column) for _, column in frame.items()], options
+        frame.columns.tolist(), [_for_arrow(column) for _, column in frame.items()], options
     )
 
 
@@ -56,8 +86,10 @@ def _has_long_labels(array: Any) -> bool:
     )
 
 
-def _binned(column: Any) -> Any:
-    """The bins of `pandas.cut` as text, such as "(0, 10]". Arrow would make records of them."""
+def _for_arrow(column: Any) -> Any:
+    """Arrow takes no sparse column, and would make records of the bins of `pandas.cut`."""
+    if hasattr(column.array, "sp_values"):
+        return column.sparse.to_dense()
     if column.dtype.name == "category" and hasattr(column.cat.categories, "left"):
         return column.cat.rename_categories(str)
     return column
@@ -69,8 +101,7 @@ def index_keys(frame: Any, options: ReadOptions) -> list[str]:
     return [key for key in keys if key in frame.index.names and key not in frame.columns]
 
 
-def from_table(table: Any, options: ReadOptions) -> Source:
-    """Read an Arrow table."""
+def _from_arrow(table: Any, options: ReadOptions) -> Source:
     from tearless.io.sources.arrow import declared_in, without_index
 
     table = table.select(without_index(table.schema, options))
@@ -109,17 +140,20 @@ def default_names(d: int) -> tuple[str, ...]:
 
 def _from_numbers(given: Sequence[Any], array: Any, options: ReadOptions) -> Source:
     chosen, names, left_out = choose(given, options)
-    sentinels = Spelling.of(options).sentinels
+    sentinels, sparse = Spelling.of(options).sentinels, _is_sparse(array)
+    array = array.tocsr() if sparse else array
 
     def each(function: Callable[[Block], T]) -> Iterator[T]:
-        for rows in _slices(len(array), len(names)):
+        for rows in _slices(array.shape[0], len(names)):
             numbers = array[rows, chosen] if left_out else array[rows]
-            numbers = np.ascontiguousarray(numbers, dtype=np.float64)
+            numbers = np.ascontiguousarray(
+                numbers.toarray() if sparse else numbers, dtype=np.float64
+            )
             if sentinels:
                 numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
             yield function(Block(numbers, {}, _places(rows), rows.start))
 
-    return Source(names, left_out, len(array), each, numeric=True)
+    return Source(names, left_out, array.shape[0], each, numeric=True)
 
 
 def _over(blocks: list[Block]) -> Pass:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,10 +29,9 @@ class _File(NamedTuple):
     constants: dict[str, Any]  # the columns that folders such as `year=2020` stand for
 
     def batches(self) -> Iterator[list[Any]]:
-        stored = [name for name in self.names if name not in self.constants]
         with _opened(self.path) as file:
-            if absent := set(stored) - set(file.schema_arrow.names):
-                raise InputError(f"{self.path} lacks the column {min(absent)!r} of the first file.")
+            present = set(file.schema_arrow.names) - self.constants.keys()
+            stored = [name for name in self.names if name in present]
             # One reader over all row groups would hold on to every page that it has read.
             for group in range(file.num_row_groups):
                 rows = block_rows(4 * len(self.names))  # Decoding holds several copies.
@@ -40,21 +39,21 @@ class _File(NamedTuple):
                     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
                     for name, value in self.constants.items():
                         columns[name] = pa.repeat(value, len(batch))
-                    yield [columns[name] for name in self.names]
+                    blank = pa.nulls(len(batch))
+                    yield [columns.get(name, blank) for name in self.names]
 
 
 def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
     found = _folder(path) if path.is_dir() else {path: {}}
-    first, constants = next(iter(found.items()))
-    with _opened(first) as file:
-        schema = file.schema_arrow
-    given = without_index(schema, options)
-    _, names, left_out = choose(given + [name for name in constants if name not in given], options)
-    files = [_File(each.absolute(), names, constants) for each, constants in found.items()]
-    sizes = []
-    for part in files:
-        with _opened(part.path) as file:
+    schemas, sizes = [], []
+    for part in found:
+        with _opened(part) as file:
+            schemas.append(file.schema_arrow)
             sizes.append(file.metadata.num_rows)
+    # A column that some files lack is missing in their rows.
+    stored = [name for schema in schemas for name in without_index(schema, options)]
+    _, names, left_out = choose(dict.fromkeys(chain(stored, *found.values())), options)
+    files = [_File(each.absolute(), names, constants) for each, constants in found.items()]
     *starts, n = accumulate(sizes, initial=0)
     spelling = Spelling.of(options, names)
 
@@ -69,7 +68,7 @@ def from_parquet(path: Path, options: ReadOptions, client: Any) -> Source:
             yield from gathered([client.submit(task, pure=False) for task in tasks])
 
     head = next((batch for part in files for batch in part.batches()), [])
-    declared = declared_in(schema, names, head, options)
+    declared = declared_in(schemas[0], names, head, options)
     return Source(names, left_out, n, each, declared, remote=client is not None)
 
 

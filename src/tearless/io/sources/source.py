@@ -39,6 +39,7 @@ class Source:
     numeric: bool = False  # a matrix of numbers in memory
     bare: bool = False  # a numeric array, whose columns are known by position alone
     remote: bool = False  # its rows are on a cluster, and must stay there
+    sample_size: int | None = None  # as the file of a covariance matrix states it
 
 
 def choose(

@@ -1,5 +1,6 @@
 """From bytes to UTF-8."""
 
+import csv
 import io
 from typing import Any
 
@@ -8,15 +9,29 @@ import chardet
 from tearless.errors import InputError
 
 # A table has too few letters to tell the code pages apart, so only the usual one is considered.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-class Encoded:
+class Encoded(io.RawIOBase):
     """A text stream, read as UTF-8."""
 
     def __init__(self, text: Any) -> None:
-        self.read = lambda size=-1: text.read(size).encode()
-        self.readline = lambda: text.readline().encode()
+        self._text, self._ahead = text, io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (size := self._ahead.readinto(buffer)):
+            self._ahead = io.BytesIO(self._text.read(2**16).encode())
+        return size or self._ahead.readinto(buffer)
+
+
+def split_names(line: str, separator: str = " ") -> list[str]:
+    """The names on a line of one of Tetrad's files. Double quotes hold a name together."""
+    line = line.strip() if separator == "\t" else line.strip().replace("\t", " ")
+    names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [name.strip() for name in names if name.strip()]
 
 
 def as_utf8(head: bytes, stream: Any, given: str | None) -> tuple[Any, list[str]]:
@@ -28,7 +43,11 @@ def as_utf8(head: bytes, stream: Any, given: str | None) -> tuple[Any, list[str]
         )["encoding"]
     )
     if encoding is None:
-        raise InputError("The file is no text, Parquet, Excel or .npy. If text, give `encoding`.")
+        raise InputError(
+            "The file is no text, nor in a known format. If it is text, give `encoding`."
+        )
+    if encoding.startswith("utf-8") or (encoding == "ascii" and not given):
+        return stream, []
     notices = [f"Read the file as {encoding}. If names look wrong, give `encoding`."]
-    text = stream if encoding.startswith("utf-8") else Encoded(io.TextIOWrapper(stream, encoding))
+    text = io.BufferedReader(Encoded(io.TextIOWrapper(stream, encoding)))
     return text, [] if given or encoding.startswith("utf") else notices

@@ -15,6 +15,7 @@ from tearless.io.sources.spelling import Spelling
 from tearless.io.tables import notices
 from tearless.io.tables.codes import refuse_codes
 from tearless.io.tables.copies import find_copies
+from tearless.io.tables.covariance import from_covariance, is_covariance
 from tearless.io.tables.encoding import Encoder
 from tearless.io.tables.gathering import every_row, gather
 from tearless.io.tables.kinds import Typed, infer
@@ -45,10 +46,18 @@ def read_table(
     of a Dask frame or of a Parquet folder on its workers.
     """
     monitor = monitor or Monitor()
-    source = _opened(data, options, client, monitor, least=2)
+    whole = replace(options, columns=None, drop=None) if options.sample_size else options
+    source = _opened(data, whole, client, monitor, least=0 if options.sample_size else 2)
+    if options.sample_size or source.sample_size is not None:
+        return from_covariance(source, options, keep_rows)
     if as_published and (plain := plain_table(source, options)):
         return plain
     found = survey(source, seed)
+    if is_covariance(found.sample):
+        raise InputError(
+            "The table is a covariance or correlation matrix. Say in `sample_size` how many rows "
+            "it was computed from."
+        )
     keys = [str(key) for key in (options.time, options.series) if key is not None]
     keep_all = as_published and source.bare
     typed = infer(source, found, options, keys, keep_all)

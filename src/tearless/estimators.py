@@ -51,11 +51,9 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         graph, table = learned(X, {"method": self.method} | options)
         self._options, self._preprocessing = Options(**options), table.preprocessing
 
-        if isinstance(X, str | os.PathLike):
-            names = graph.names
+        names = graph.names if isinstance(X, str | os.PathLike) else _names(X)
+        if _is_read_by_name(X):
             self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)
-        else:
-            names = _names(X)
         place = {name: position for position, name in enumerate(names)}
         nodes = [place[name] for name in graph.names]
         self.graph_ = graph
@@ -73,12 +71,12 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Arrays become numbers. Frames and files keep their column types."""
-        if isinstance(X, str | os.PathLike):
+        if _is_read_by_name(X):
             return X
         try:
             return validate_data(
@@ -86,6 +84,7 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
                 X,
                 reset=reset,
                 skip_check_array=hasattr(X, "columns"),
+                accept_sparse="csr",
                 ensure_all_finite="allow-nan",
                 ensure_min_samples=2 if reset else 1,
             )
@@ -93,9 +92,18 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
             raise InputError(str(error)) from None
 
 
+def _is_read_by_name(X: Any) -> bool:
+    """Whether X is a table that scikit-learn cannot check: a file, a dict, Arrow's or AnnData's."""
+    given = isinstance(X, str | os.PathLike) or type(X) is dict
+    return given or hasattr(type(X), "column_names") or hasattr(type(X), "var_names")
+
+
 def _names(X: Any) -> list[str]:
-    if hasattr(X, "columns"):
-        return [str(name) for name in X.columns]
+    for attribute in ("column_names", "var_names", "columns"):
+        if hasattr(type(X), attribute):
+            return list(map(str, getattr(X, attribute)))
+    if isinstance(X, dict):
+        return list(map(str, X))
     return [f"x{j}" for j in range(X.shape[1])]
 
 

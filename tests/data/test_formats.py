@@ -10,12 +10,13 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 import scipy.io
 import scipy.sparse
 
-from tearless import InputError, learn
+from tearless import NOTEARS, InputError, learn
 
 
 def zipped(path, files):
@@ -87,12 +88,26 @@ def test_sparse_matrices(layout, read, rng, same, small_chunks, tmp_path):
 
 def test_anndata(chain, read, same, tmp_path):
     anndata = pytest.importorskip("anndata")
-    cells = anndata.AnnData(scipy.sparse.csr_matrix(chain.to_numpy()))
-    cells.var_names = list(chain)
+    obs, var = (pd.DataFrame(index=names.astype(str).astype(object)) for names in chain.axes)
+    cells = anndata.AnnData(scipy.sparse.csr_matrix(chain.to_numpy()), obs, var)
     cells.write_h5ad(tmp_path / "t.h5ad")
     for data in (cells, tmp_path / "t.h5ad", anndata.read_h5ad(tmp_path / "t.h5ad", backed="r")):
         same(read(data), read(chain))
     same(read(cells[:50, :2]), read(chain.iloc[:50, :2]))
+
+
+def test_estimators_take_what_learn_takes(chain):
+    anndata = pytest.importorskip("anndata")
+    expected = NOTEARS().fit(chain)
+    sparse = scipy.sparse.csr_array(chain.to_numpy())
+    for X in (pa.table(chain), anndata.AnnData(chain.rename(index=str)), chain.to_dict("list"), sparse):
+        fitted = NOTEARS().fit(X)
+        np.testing.assert_allclose(fitted.adjacency_matrix_, expected.adjacency_matrix_)
+        assert fitted.score(X) == pytest.approx(expected.score(chain))
+        assert X is sparse or fitted.feature_names_in_.tolist() == list(chain)
+    fitted = NOTEARS(sample_size=1000).fit(chain.cov())
+    np.testing.assert_allclose(fitted.adjacency_matrix_, expected.adjacency_matrix_)
+    assert fitted.score(chain) == pytest.approx(expected.score(chain), abs=0.02)
 
 
 def in_tar(_, path):

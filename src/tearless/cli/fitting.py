@@ -19,7 +19,8 @@ File = Annotated[
     str,
     Argument(
         metavar="FILE",
-        help="A table: CSV or other delimited text, Excel, Parquet or .npy. - is standard input.",
+        help="A table: CSV, Excel, Parquet, Feather, JSON Lines, Stata, SAS, SPSS, .npy, .npz or "
+        ".h5ad, also zipped. - is standard input.",
     ),
 ]
 InitialWeights = Annotated[

@@ -15,7 +15,7 @@ _MAX_TIES = 0.02
 
 
 def sample(table: Table, most: int = _MAX_ROWS) -> Floats:
-    return table.rows[:: 1 + (len(table.rows) - 1) // most]
+    return table.rows[:: 1 + max(len(table.rows) - 1, 0) // most]
 
 
 def is_smooth(table: Table, j: int) -> bool:

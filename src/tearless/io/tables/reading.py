@@ -105,7 +105,7 @@ def encode(
     if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
         data = dict(zip(names, data.T, strict=True))
     types: Any = {column.name: column.levels for column in columns if column.levels}
-    options = replace(options, columns=names, drop=None, types=types)
+    options = replace(options, columns=names, drop=None, types=types, sample_size=None)
     source = _opened(data, options, None, Monitor(), least=1)
     found = survey(source, 0)
     position = {name: j for j, name in enumerate(source.names)}

@@ -100,7 +100,12 @@ def test_estimators_take_what_learn_takes(chain):
     anndata = pytest.importorskip("anndata")
     expected = NOTEARS().fit(chain)
     sparse = scipy.sparse.csr_array(chain.to_numpy())
-    for X in (pa.table(chain), anndata.AnnData(chain.rename(index=str)), chain.to_dict("list"), sparse):
+    for X in (
+        pa.table(chain),
+        anndata.AnnData(chain.rename(index=str)),
+        chain.to_dict("list"),
+        sparse,
+    ):
         fitted = NOTEARS().fit(X)
         np.testing.assert_allclose(fitted.adjacency_matrix_, expected.adjacency_matrix_)
         assert fitted.score(X) == pytest.approx(expected.score(chain))

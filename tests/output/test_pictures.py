@@ -1,4 +1,3 @@
-import itertools
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -8,11 +7,10 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
-from scipy.optimize import isotonic_regression
 
 import tearless
 from tearless import Graph, InputError
-from tearless.report import labels, scene, spacing, style
+from tearless.report import labels, scene, style
 
 
 @pytest.fixture(autouse=True)
@@ -44,21 +42,21 @@ def test_boxes_stand_apart_and_edges_run_between_them(options):
     assert max(x + width / 2) < drawing.width
     assert max(y + height / 2) < drawing.height
     boxes = {(box.column, box.lag): box for box in drawing.boxes}
+
+    def distance(point, box):
+        return max(abs(point[0] - box.x) - box.width / 2, abs(point[1] - box.y) - box.height / 2)
+
     for edge, stroke in zip(graph.links, drawing.edges, strict=True):
         source, target = boxes[edge.source, edge.lag], boxes[edge.target, 0]
-        assert stroke.curve[0][0] == pytest.approx(source.x + source.width / 2)
-        assert stroke.head[0][0] == pytest.approx(target.x - target.width / 2)
-        assert abs(stroke.head[0][1] - target.y) < target.height / 2
-        for (u0, v0), (u1, v1) in itertools.pairwise(stroke.curve[::3]):
-            u, v = (u0 + u1) / 2, (v0 + v1) / 2
-            assert u0 < u1
-            assert not ((abs(u - x) < width / 2) & (abs(v - y) < height / 2)).any()
-
-
-def test_pooling_agrees_with_scipy():
-    values, weights = np.random.default_rng(0).uniform(0.1, 1, size=(2, 50))
-    pooled = spacing._rising(list(zip(values, weights, strict=True)))
-    np.testing.assert_allclose(pooled, isotonic_regression(values, weights=weights).x)
+        assert source.x < target.x
+        assert abs(distance(stroke.curve[0], source)) < 3
+        assert abs(distance(stroke.head[0], target)) < 3
+        for u, v in stroke.curve[3::3]:
+            assert not ((abs(u - x) < width / 2 - 2) & (abs(v - y) < height / 2 - 2)).any()
+        if note := stroke.note:
+            assert not (
+                (abs(note.x - x) < (width + note.width) / 2) & (abs(note.y - y) < height / 2)
+            ).any()
 
 
 def test_sign_strength_support_and_doubt_are_drawn(full):

@@ -1,102 +1,105 @@
-"""Where boxes and edges go. Causes are on the left, y grows downwards, and lengths are points."""
+"""Where boxes and edges go, by Graphviz's dot. Causes are on the left, and lengths are points."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
 from math import sqrt
 from typing import NamedTuple
 
 from tearless.dag.equivalence import Pair
-from tearless.report.layering import layerings
-from tearless.report.spacing import levels
 
-Point = tuple[float, float]
+Point = tuple[float, float]  # y grows downwards
 
-_MARGIN = 22.0  # between unconnected parts
+_MARGIN, _GAP = 14.0, 14.0
+_INCH, _ARROW = 72, 10  # dot's units for sizes and for arrowheads
+
+
+class Room(NamedTuple):
+    """What an edge needs: the length of its arrowhead, and the size of its caption."""
+
+    head: float
+    caption: Point | None
+
+
+class Route(NamedTuple):
+    curve: list[Point]  # a start, then three points for each cubic Bézier piece
+    tip: Point | None  # of the arrowhead, whose base is the curve's end
+    caption: Point | None
 
 
 class Layout(NamedTuple):
     centres: dict[int, Point]
-    # From the source's right side to the target's left. Legs cross a gap and a layer by turns.
-    routes: dict[Pair, list[Point]]
+    routes: list[Route]
     width: float
     height: float
 
 
-def arrange(sizes: Mapping[int, Point], edges: Sequence[Pair], gap: Point) -> Layout:
-    """Lay out a DAG of boxes, with at least this gap between layers and between neighbours."""
-    parts = [_spaced(*layering, sizes, gap) for layering in layerings(edges)]
-    parts.sort(key=lambda part: (-len(part.centres), min(part.centres)))
+def arrange(sizes: Mapping[int, Point], edges: Mapping[Pair, Room]) -> Layout:
+    """The boxes without an edge stand in rows below the others."""
     linked = {node for edge in edges for node in edge}
+    layout = Layout({}, [], 0, 0)
+    if edges:
+        layout = _dot({node: sizes[node] for node in sorted(linked)}, edges)
+    lone = [node for node in sizes if node not in linked]
+    centres, width, height = in_rows([sizes[node] for node in lone], layout.width, layout.height)
+    return Layout(
+        layout.centres | dict(zip(lone, centres, strict=True)), layout.routes, width, height
+    )
+
+
+def in_rows(
+    sizes: Sequence[Point], width: float, height: float
+) -> tuple[list[Point], float, float]:
+    """Set things like words, below a picture of this size. Their centres, and its new size."""
+    page = max(width, 480, sqrt(2 * sum((w + _GAP) * (h + _GAP) for w, h in sizes)))
+    centres, x, y = [], _MARGIN, max(height, _MARGIN)
+    for w, h in sizes:
+        if x + w + _MARGIN > page:
+            x, y = _MARGIN, height - _MARGIN + _GAP / 2
+        centres.append((x + w / 2, y + h / 2))
+        width, height, x = max(width, x + w + _MARGIN), max(height, y + h + _MARGIN), x + w + _GAP
+    return centres, max(width, _MARGIN), max(height, _MARGIN)
+
+
+def _dot(sizes: Mapping[int, Point], edges: Mapping[Pair, Room]) -> Layout:
+    """dot is given sizes and no text, so that the machine's fonts change nothing."""
+    from pygraphviz import AGraph
+
+    captioned = any(room.caption for room in edges.values())
+    graph = AGraph(
+        directed=True,
+        rankdir="LR",
+        ranksep=0.5 if captioned else max(0.6, sqrt(min(len(edges), 2 * len(sizes))) / 9),
+        nodesep=0.2 if captioned else 0.14,
+        # These three bound the time on a large graph. Routes through a tangle would take most.
+        mclimit=min(1, 200 / len(edges)),
+        nslimit=2,
+        splines="spline" if len(edges) < 200 + 5 * len(sizes) else "line",
+    )
+    if not captioned:  # Packing would take away the captions' room.
+        graph.graph_attr["pack"] = 10
+    graph.node_attr.update(shape="box", style="rounded", label="", fixedsize=True)
     for node, (width, height) in sizes.items():
-        if node not in linked:
-            parts.append(Layout({node: (width / 2, height / 2)}, {}, width, height))
-    return _shelved(parts)
+        graph.add_node(node, width=width / _INCH, height=height / _INCH)
+    for pair, (head, caption) in edges.items():
+        blank = {"label": _blank(*caption)} if caption else {}
+        graph.add_edge(*pair, dir="forward" if head else "none", arrowsize=head / _ARROW, **blank)
+    graph.layout("dot")
+    left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
+    left, bottom, right, top = left - _MARGIN, bottom - _MARGIN, right + _MARGIN, top + _MARGIN
+
+    def point(text: str) -> Point:
+        x, y = map(float, text.split(",")[-2:])
+        return x - left, top - y
+
+    def route(pair: Pair, room: Room) -> Route:
+        found = graph.get_edge(*pair).attr
+        curve = [point(text) for text in found["pos"].split()]
+        tip = curve.pop(0) if room.head else None
+        return Route(curve, tip, point(found["lp"]) if room.caption else None)
+
+    centres = {node: point(graph.get_node(node).attr["pos"]) for node in sizes}
+    return Layout(centres, list(map(route, edges, edges.values())), right - left, top - bottom)
 
 
-def _spaced(
-    layers: Sequence[Sequence[int]], legs: Sequence[Pair], sizes: Mapping[int, Point], gap: Point
-) -> Layout:
-    """Place one connected part. Negative nodes are bends."""
-    layer = {node: k for k, nodes in enumerate(layers) for node in nodes}
-    widths = {node: sizes[node][0] if node >= 0 else 0.0 for node in layer}
-    heights = {node: sizes[node][1] if node >= 0 else 0.0 for node in layer}
-    y = levels(layers, heights, legs, gap[1])
-
-    breadth = [max(widths[node] for node in nodes) for nodes in layers]
-    climb = [0.0] * len(layers)
-    for a, b in legs:
-        climb[layer[a]] = max(climb[layer[a]], abs(y[a] - y[b]))
-    # Steep edges get a wider gap, or they would run together.
-    steps = (w + gap[0] + min(0.13 * rise, 170) for w, rise in zip(breadth, climb, strict=True))
-    left = list(accumulate(steps, initial=0.0))
-    x = {node: left[layer[node]] + breadth[layer[node]] / 2 for node in layer}
-
-    leaving, entering = _ports(legs, y, heights), _ports([(b, a) for a, b in legs], y, heights)
-    after = {a: b for a, b in legs if a < 0}
-    routes = {}
-    for source, first in (leg for leg in legs if leg[0] >= 0):
-        path = [source, first]
-        while path[-1] < 0:
-            path.append(after[path[-1]])
-        level = [y[node] for node in path]
-        level[0], level[-1] = leaving[source, first], entering[path[-1], path[-2]]
-        route = [(x[source] + widths[source] / 2, level[0])]
-        for (a, ya), (b, yb) in pairwise(zip(path, level, strict=True)):
-            route += [(left[layer[a]] + breadth[layer[a]], ya), (left[layer[b]], yb)]
-        routes[source, path[-1]] = [*route, (x[path[-1]] - widths[path[-1]] / 2, level[-1])]
-    centres = {node: (x[node], y[node]) for node in layer if node >= 0}
-    bottom = max(y[node] + heights[node] / 2 for node in layer)
-    return Layout(centres, routes, left[-2] + breadth[-1], bottom)
-
-
-def _ports(
-    legs: Sequence[Pair], y: Mapping[int, float], heights: Mapping[int, float]
-) -> dict[Pair, float]:
-    """Spread a node's edges along its side, in the order of their far ends."""
-    far: dict[int, list[int]] = defaultdict(list)
-    for node, other in sorted(legs, key=lambda leg: y[leg[1]]):
-        far[node].append(other)
-    pitch = {node: min(10, 0.9 * heights[node] / len(others)) for node, others in far.items()}
-    return {
-        (node, other): y[node] + (k - (len(others) - 1) / 2) * pitch[node]
-        for node, others in far.items()
-        for k, other in enumerate(others)
-    }
-
-
-def _shelved(parts: Sequence[Layout]) -> Layout:
-    """Put unconnected parts in rows, like words on a page."""
-    area = sum((part.width + _MARGIN) * (part.height + _MARGIN) for part in parts[1:])
-    page = max(420, sqrt(1.6 * area), *(part.width for part in parts))
-    centres: dict[int, Point] = {}
-    routes: dict[Pair, list[Point]] = {}
-    x = y = right = bottom = 0.0
-    for part in parts:
-        if x + part.width > page:
-            x, y = 0.0, bottom + _MARGIN
-        centres |= {node: (x + u, y + v) for node, (u, v) in part.centres.items()}
-        routes |= {edge: [(x + u, y + v) for u, v in way] for edge, way in part.routes.items()}
-        right, bottom = max(right, x + part.width), max(bottom, y + part.height)
-        x += part.width + _MARGIN
-    return Layout(centres, routes, right, bottom)
+def _blank(width: float, height: float) -> str:
+    size = f'WIDTH="{width:.0f}" HEIGHT="{height:.0f}" CELLPADDING="0" CELLSPACING="0"'
+    return f'<<TABLE BORDER="0" FIXEDSIZE="TRUE" {size}><TR><TD></TD></TR></TABLE>>'

@@ -15,6 +15,12 @@ class Look(NamedTuple):
     width: float = 1.6
     opacity: float = 1.0
     dashed: bool = False
+    directed: bool = True
+
+    @property
+    def head(self) -> float:
+        """The length of the arrowhead."""
+        return (5.5 + 1.1 * self.width) * self.directed
 
 
 def colour(graph: Record, edge: Edge) -> str:
@@ -43,6 +49,7 @@ def looks(graph: Record) -> list[Look]:
             THINNEST + share * (THICKEST - THINNEST),
             opacity(edge.confidence.support if edge.confidence else 1.0),
             edge.reason is None,
+            edge.reason is not None,
         )
 
     return [look(edge) for edge in graph.links]
@@ -57,7 +64,7 @@ def legend(graph: Record) -> list[tuple[str, Look]]:
     if len({look.width for look in used}) > 1:
         keys += [("weak", Look(MUTED, THINNEST)), ("strong", Look(MUTED, THICKEST))]
     if any(look.dashed for look in used):
-        keys.append(("direction undecided", Look(MUTED, dashed=True)))
+        keys.append(("direction undecided", Look(MUTED, dashed=True, directed=False)))
     if any(edge.confidence for edge in graph.links):
         keys += [("50% support", Look(MUTED, 2.2, opacity(0.5))), ("100%", Look(MUTED, 2.2))]
     return keys

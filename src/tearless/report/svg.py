@@ -35,7 +35,7 @@ def paint(graph: Record, scene: Scene) -> str:
 
 
 def line(stroke: Stroke) -> str:
-    colour, width, opacity, dashed = stroke.look
+    colour, width, opacity, dashed, _ = stroke.look
     dashes = f' stroke-dasharray="{DASHES[0]} {DASHES[1]}"' * dashed
     shape = (
         f'<path d="M{_points(stroke.curve[:1])}C{_points(stroke.curve[1:])}" fill="none" '

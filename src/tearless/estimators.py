@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import make_dataclass
+from io import IOBase
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -51,7 +52,9 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         graph, table = learned(X, {"method": self.method} | options)
         self._options, self._preprocessing = Options(**options), table.preprocessing
 
-        names = graph.names if isinstance(X, str | os.PathLike) else _names(X)
+        names = graph.names if _is_file(X) else _names(X)
+        # Of a file, only the nodes are known: the columns that were left out may come again.
+        self._knows_columns = not _is_file(X)
         if _is_read_by_name(X):
             self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)
         place = {name: position for position, name in enumerate(names)}
@@ -76,7 +79,7 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Arrays become numbers. Frames and files keep their column types."""
-        if _is_read_by_name(X):
+        if _is_read_by_name(X) or (hasattr(X, "columns") and not (reset or self._knows_columns)):
             return X
         try:
             return validate_data(
@@ -92,9 +95,13 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
             raise InputError(str(error)) from None
 
 
+def _is_file(X: Any) -> bool:
+    return isinstance(X, str | os.PathLike | IOBase)
+
+
 def _is_read_by_name(X: Any) -> bool:
     """Whether X is a table that scikit-learn cannot check: a file, a dict, Arrow's or AnnData's."""
-    given = isinstance(X, str | os.PathLike) or type(X) is dict
+    given = _is_file(X) or type(X) is dict
     return given or hasattr(type(X), "column_names") or hasattr(type(X), "var_names")
 
 

@@ -1,8 +1,10 @@
+import io
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from scipy import stats
 from sklearn.base import clone
@@ -58,6 +60,23 @@ def test_a_path_is_read_like_its_frame():
     frame = pd.read_csv(EXAMPLE)
     fitted = pickle.loads(pickle.dumps(tearless.NOTEARS().fit(EXAMPLE)))
     assert fitted.score(EXAMPLE) == pytest.approx(tearless.NOTEARS().fit(frame).score(frame))
+
+
+TABLES = {
+    "path": lambda: EXAMPLE,
+    "open file": lambda: io.BytesIO(EXAMPLE.read_bytes()),
+    "pandas": lambda: pd.read_csv(EXAMPLE),
+    "Arrow": lambda: pyarrow.table(pd.read_csv(EXAMPLE)),
+}
+
+
+@pytest.mark.parametrize("fitted_on", TABLES)
+def test_any_kind_of_table_scores_after_any_other_with_columns_left_out(fitted_on):
+    rest = pd.read_csv(EXAMPLE).drop(columns="variety")
+    expected = tearless.NOTEARS().fit(rest).score(rest)
+    fitted = tearless.NOTEARS(drop=["variety"]).fit(TABLES[fitted_on]())
+    for table in TABLES.values():
+        assert fitted.score(table()) == pytest.approx(expected)
 
 
 def test_the_score_is_the_density_of_the_implied_gaussian():

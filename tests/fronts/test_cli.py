@@ -223,6 +223,28 @@ def test_standard_input_and_a_closed_pipe(run):
     assert tearless.load("g.json").links
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full disk")
+@pytest.mark.parametrize("line", ["--version", "--help", "convert greenhouse_truth.csv -o g.json"])
+def test_a_full_disk_is_one_message(run, line):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*COMMAND, *line.split()], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2
+    assert done.stderr == b"Error: Cannot write the output. No space left on device.\n"
+    assert Path("g.json").exists() == ("-o" in line)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="opens a terminal")
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(run, monkeypatch):
+    tearless.Graph.from_edges([("größe", "温度")]).save("g.json")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    screen, terminal = os.openpty()
+    subprocess.run([*COMMAND, "convert", "g.json"], stdout=terminal, check=True)
+    shown = os.read(screen, 9999)
+    os.close(screen), os.close(terminal)
+    assert rb"gr\xf6\xdfe" in shown
+    assert rb"\u6e29\u5ea6" in shown
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")
 def test_ctrl_c_ends_a_long_run_quietly(run):
     words = ["fit", "greenhouse.csv", "--bootstrap=1000000", "--progress", "--n-jobs=2"]

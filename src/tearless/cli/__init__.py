@@ -1,10 +1,13 @@
 """The `tearless` command. Each subcommand imports the numerical libraries only when it runs."""
 
 import atexit
+import errno
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from threading import Timer
 from typing import Annotated, Any, NoReturn
 
@@ -14,6 +17,8 @@ from tearless import __version__
 from tearless.cli import fitting, graphs, simulating
 from tearless.cli.terminal import say
 from tearless.errors import InputError
+
+_UNWRITABLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF
 
 app = typer.Typer(
     add_completion=False,
@@ -51,16 +56,24 @@ def tearless(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Exit with 0, with 2 after a refusal of the input or the options, or with 130 after Ctrl-C."""
+    """Exit with 0, with 2 after a refusal or a failure to write, or with 130 after Ctrl-C."""
     if arguments is None:
         arguments = sys.argv[1:]
         _take_over_the_process()
     try:
-        sys.exit(app(list(arguments) or ["--help"], prog_name="tearless", standalone_mode=False))
+        code = app(list(arguments) or ["--help"], prog_name="tearless", standalone_mode=False)
+        sys.stdout.flush()
+        sys.exit(code)
     except typer.TyperException as error:
         say(f"Error: {error.format_message()}", "red")
     except InputError as error:
         say(f"Error: {error}", "red")
+    except OSError as error:
+        if error.errno not in _UNWRITABLE or error.filename:
+            raise
+        say(f"Error: Cannot write the output. {error.strerror}.", "red")
+        with suppress(OSError):
+            sys.stdout.close()  # Or else Python tries again as it exits, and complains.
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(2)
@@ -72,6 +85,8 @@ def _take_over_the_process() -> None:
     # small fit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.stdout, sys.stderr = (each or open(os.devnull, "w") for each in (sys.stdout, sys.stderr))  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
     def repeat_a_lost_interrupt(lost: Any) -> None:
         # Ctrl-C often lands in a callback from Numba's compiler, which cannot pass it on.

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -15,7 +15,8 @@ def say(message: str, colour: str | None = None) -> None:
     """One line on standard error. It may quote the user's text, which must not act there."""
     from tearless.dag.text import printable
 
-    typer.secho(printable(message), fg=colour, err=True)
+    with suppress(OSError):  # A full log must not cost the result.
+        typer.secho(printable(message), fg=colour, err=True)
 
 
 def is_terminal() -> bool:
@@ -30,9 +31,9 @@ def console() -> "Console":
 
 def pipe(text: str | bytes) -> None:
     """Write for a program to read: UTF-8, whatever the locale."""
-    sys.stdout.buffer.write(
-        text.encode(errors="backslashreplace") if isinstance(text, str) else text
-    )
+    rest = memoryview(text.encode(errors="backslashreplace") if isinstance(text, str) else text)
+    while rest:  # An unbuffered stream takes what fits on the disk, and complains only next time.
+        rest = rest[sys.stdout.buffer.write(rest) :]
     sys.stdout.buffer.flush()
 
 

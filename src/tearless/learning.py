@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,7 +47,7 @@ def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
     checked = Options.checked(options)
     with monitored(checked) as monitor:
         table, constraints, described = prepare(data, checked, options, monitor)
-        record = finish(fit_table(table, constraints, checked, monitor), table, described)
+        record = finish(fit_table(table, constraints, checked, monitor), table, described, data)
         if checked.bootstrap:
             from tearless.resample import bootstrap
 
@@ -81,7 +83,7 @@ def prepare(
     return table, constraints, described | {"knowledge": knowledge.to_dict()}
 
 
-def finish(record: Record, table: Table, described: dict[str, Any]) -> Record:
+def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -> Record:
     """Complete the report with the options, and with what the user should know of this fit."""
     report, notices = record.report, list(table.notices)
     if report.rows <= len(table.columns):
@@ -98,7 +100,10 @@ def finish(record: Record, table: Table, described: dict[str, Any]) -> Record:
             f"Edges dropped to break cycles: {len(report.dropped)} (see report.dropped)."
         )
     settings = {name: _plain(value) for name, value in report.settings.items()}
-    report = replace(report, options=described, settings=settings, notices=tuple(notices))
+    file = Path(data).name if isinstance(data, str | PathLike) and data != "-" else ""
+    report = replace(
+        report, options=described, settings=settings, notices=tuple(notices), file=file
+    )
     return replace(record, report=report)
 
 

@@ -66,7 +66,7 @@ def lambda_path(data: Any, lambdas: Sequence[float] | None = None, **options: An
         fitted = []
         for value in _descending(lambdas, table, checked):
             record = fit_table(table, constraints, replace(checked, lambda1=value), monitor)
-            graph = Graph.of(finish(record, table, described | {"lambda1": value}))
+            graph = Graph.of(finish(record, table, described | {"lambda1": value}, data))
             fitted.append((value, graph, _bic(table, record, checked.loss)))
             if monitor.expired():
                 break

@@ -106,6 +106,7 @@ class Report:
     settings: dict[str, Any] = field(default_factory=dict)  # the values that the fit chose or used
     notices: tuple[str, ...] = ()
     rows: int = 0
+    file: str = ""  # the table's, without its folder, which a shared graph must not give away
     raw_weights: Floats | None = None  # d x d: the method's matrix before any threshold
     raw_lagged_weights: Floats | None = None  # lags x d x d
     steps: tuple[OuterStep, ...] = ()

@@ -37,6 +37,7 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
 
     After `fit`, `graph_` is the `Graph`. `adjacency_matrix_[i, j]` is the weight of the edge from
     input column i to input column j, and is 0 throughout for a column that is not a node.
+    Dummy columns each have the weights of their category.
     """
 
     method: ClassVar[str]
@@ -57,11 +58,10 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         self._knows_columns = not _is_file(X)
         if _is_read_by_name(X):
             self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)
-        place = {name: position for position, name in enumerate(names)}
-        nodes = [place[name] for name in graph.names]
+        node = {name: k for k, name in enumerate(graph.names)}
+        nodes = [node.get(table.preprocessing.dummies.get(name, name), -1) for name in names]
         self.graph_ = graph
-        self.adjacency_matrix_ = np.zeros((len(names), len(names)))
-        self.adjacency_matrix_[np.ix_(nodes, nodes)] = graph.weights
+        self.adjacency_matrix_ = np.pad(graph.weights, (0, 1))[np.ix_(nodes, nodes)]
         nonlinear = graph.model == "nonlinear"
         self._likelihood = Regressions(graph, table) if nonlinear else Equations(graph)
         return self

@@ -12,6 +12,7 @@ from tearless.dag.record import Record
 from tearless.display import monitored
 from tearless.graph import Graph
 from tearless.graph.foreign import as_knowledge
+from tearless.io.tables.derived import with_formulas
 from tearless.io.tables.reading import read_table
 from tearless.model.domain import check_values
 from tearless.monitor import Monitor
@@ -77,10 +78,14 @@ def prepare(
     )
     check_values(table, options.loss)
     described = {name: _plain(getattr(options, name)) for name in given if name != "client"}
-    if knowledge is None:
-        return table, Constraints.none(table.moments.m, table.moments.d), described
-    constraints = knowledge.constraints(table.names, table.lags, table.set_aside)
-    return table, constraints, described | {"knowledge": knowledge.to_dict()}
+    constraints = Constraints.none(table.moments.m, table.moments.d)
+    if knowledge is not None:
+        knowledge = knowledge.renamed(table.preprocessing.dummies)
+        constraints = knowledge.constraints(table.names, table.lags, table.set_aside)
+        described["knowledge"] = knowledge.to_dict()
+    if not options.published:
+        table, constraints = with_formulas(table, constraints)
+    return table, constraints, described
 
 
 def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -> Record:

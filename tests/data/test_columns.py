@@ -78,11 +78,6 @@ def test_a_stray_word_is_named_and_makes_no_category(word, clinic, read):
         assert read(frame, missing=[word], columns=[name]).columns[0].missing == 1
 
 
-def test_numbers_with_units_are_not_lost_as_identifiers(chain, read):
-    with pytest.raises(InputError, match="Column 'a', row 1"):
-        read(chain.assign(a=chain.a.map("{:.3f} kg".format)))
-
-
 def test_marks_that_may_be_levels(read, rng):
     frame = pd.DataFrame({"sign": ["+", "-"] * 20, "pain": rng.choice(["None", "Mild", "Bad"], 40)})
     assert [column.missing for column in read(frame).columns] == [0, 0]
@@ -102,12 +97,12 @@ def test_levels_that_look_like_slips_are_reported(clinic, read):
     assert any("'north' and 'North'" in notice for notice in read(clinic).notices)
 
 
-BOOKKEEPING = {
+NO_VARIABLES = {
     "constant": ("extra", lambda f, r: 7.1),
     "blank": ("extra", lambda f, r: np.nan),
-    "row numbers": ("extra", lambda f, r: np.arange(N)),
-    "row numbers, some filtered": ("extra", lambda f, r: np.sort(r.choice(3 * N, N, False))),
-    "row numbers, shuffled": ("extra", lambda f, r: r.permutation(N)),
+    "row numbers": ("Row", lambda f, r: np.arange(N)),
+    "row numbers, some filtered": ("case_no", lambda f, r: np.sort(r.choice(3 * N, N, False))),
+    "row numbers, shuffled": ("index", lambda f, r: r.permutation(N)),
     "identifiers": ("extra", lambda f, r: [f"P{k}" for k in r.permutation(N)]),
     "identifiers, some numeric": (
         "extra",
@@ -116,8 +111,8 @@ BOOKKEEPING = {
     "identifiers, numeric": ("userId", lambda f, r: r.integers(10**6, 10**7, N)),
     "timestamps": ("extra", lambda f, r: pd.date_range("2024", periods=N, freq="h", tz="UTC")),
     "timestamps, repeated": ("extra", lambda f, r: r.choice(["1/2/24", "2/2/24", "3/2/24"], N)),
-    "timestamps, a clock's": ("time", lambda f, r: r.normal(0.5, 0.01, N).cumsum()),
-    "timestamps, Unix": ("extra", lambda f, r: 17 * 10**8 + r.integers(1, 9999, N).cumsum()),
+    "timestamps, a clock's": ("date", lambda f, r: r.normal(0.5, 0.01, N).cumsum()),
+    "timestamps, Unix": ("timestamp", lambda f, r: 17 * 10**8 + r.integers(1, 9999, N).cumsum()),
     "free text": ("extra", lambda f, r: [f"was seen on day {k} again" for k in range(N)]),
     "copies": ("extra", lambda f, r: f.b),
     "rescales": ("extra", lambda f, r: 32 - 1.8 * f.b),
@@ -125,9 +120,9 @@ BOOKKEEPING = {
 }
 
 
-@pytest.mark.parametrize("case", BOOKKEEPING)
-def test_bookkeeping_is_set_aside_with_a_notice(case, chain, read, rng):
-    name, make = BOOKKEEPING[case]
+@pytest.mark.parametrize("case", NO_VARIABLES)
+def test_what_is_no_variable_is_set_aside_with_a_notice(case, chain, read, rng):
+    name, make = NO_VARIABLES[case]
     table = read(chain.assign(**{name: make(chain, rng)}))
     assert (table.names, table.set_aside) == (["a", "b", "c"], (name,))
     assert f"Set aside {name!r}" in table.notices[0]
@@ -141,7 +136,7 @@ def test_a_relabelled_category_is_a_copy(clinic, read):
     ).set_aside == ("code",)
 
 
-def test_variables_that_resemble_bookkeeping_are_kept(chain, read, rng):
+def test_variables_that_resemble_identifiers_are_kept(chain, read, rng):
     frame = pd.DataFrame(
         {
             "time": np.sort(rng.exponential(size=N)),
@@ -155,7 +150,21 @@ def test_variables_that_resemble_bookkeeping_are_kept(chain, read, rng):
     )
     assert read(frame).names == list(frame)
     assert read(chain.rank()).names == list(chain)
-    assert "k" in read(chain.assign(k=np.arange(N)), types={"k": "continuous"}).names
+    assert "id" in read(chain.assign(id=np.arange(N)), types={"id": "continuous"}).names
+
+
+@pytest.mark.parametrize("name", ["dose", "year", "T", "time", "price_index", "start_date", "NO2"])
+def test_an_even_sweep_is_a_variable(name, chain, read):
+    assert name in read(chain.assign(**{name: 1950 + 2 * np.arange(N)})).names
+    assert "`drop` it" in read(chain.assign(**{name: np.arange(N)})).notices[0]
+
+
+@pytest.mark.parametrize("name", ["k", "id", "index", "date", "Unnamed: 0"])
+def test_the_nodes_do_not_depend_on_units(name, chain, read, rng):
+    sparse = rng.choice(10**6, N, replace=False)
+    for x in (np.arange(N), rng.permutation(N), sparse, np.sort(sparse), rng.integers(0, 5, N)):
+        tables = [read(chain.assign(**{name: x * unit})) for unit in (1, 1 / 7, -1e6)]
+        assert len({tuple(table.names) for table in tables}) == 1
 
 
 def test_as_published_an_array_keeps_every_column(chain, read):
@@ -192,12 +201,6 @@ def test_new_data_is_encoded_like_the_old(clinic, read):
         encode(new.assign(site="west"), *alike)
     with pytest.raises(InputError, match="Unknown column 'dose'"):
         encode(new.drop(columns="dose"), *alike)
-
-
-def test_an_amount_to_date_is_no_timestamp(chain, rng, read):
-    names = ["sales_to_date", "days since start date", "spentToDate", "start_date"]
-    table = read(chain.assign(**{name: rng.gamma(2, 9, 1000) for name in names}))
-    assert table.set_aside == ("start_date",)
 
 
 def test_the_saved_index_of_a_filtered_frame_is_set_aside(chain, read, tmp_path):

@@ -1,10 +1,12 @@
 import json
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
-from tearless import InputError, Knowledge
+from tearless import Graph, InputError, Knowledge, load
+from tearless.cli import main
 
 
 def banned(knowledge, names, **more):
@@ -106,3 +108,65 @@ def test_the_further_forms_of_tetrad(tmp_path):
 def test_a_broken_file_is_named_by_line(text, message, tmp_path):
     with pytest.raises(InputError, match=message):
         from_text(text, tmp_path)
+
+
+def test_patterns_stand_for_columns_and_a_full_name_overrules_them():
+    names = ["pre_a", "pre_b", "y?", "y[1]"]
+    for tiers in ([["pre_*"], ["y*"]], [["pre_*"], ["*"]]):
+        assert banned(Knowledge(tiers=tiers), names) == {
+            y + x for y in names[2:] for x in names[:2]
+        }
+    assert banned(Knowledge(tiers=[["pre_*"], ["pre_b"]]), names) == {"pre_bpre_a"}
+    assert banned(Knowledge([("*[1]", "*?")]), names) == {"y[1]y?"}
+    knowledge = Knowledge([("*", "y?")], [("pre_a", "y?"), ("pre_*", "y[1]")])
+    assert np.argwhere(knowledge.constraints(names).required).tolist() == [[0, 2], [0, 3], [1, 3]]
+    for parts, message in [
+        ({"tiers": [["post_*"]]}, "Unknown column"),
+        ({"tiers": [["p*"], ["*a"]]}, "'pre_a' is in two tiers"),
+        ({"required": [("pre_*", "pre_*")]}, "form a cycle"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Knowledge(**parts).constraints(names)
+
+
+def test_nothing_but_its_own_past_causes_an_exogenous_column(tmp_path):
+    for knowledge in (Knowledge(exogenous=["b"]), from_text("forbiddirect\n* b", tmp_path)):
+        allowed = knowledge.constraints(["a", "b"], lags=2).allowed
+        assert allowed.T.tolist() == [[0, 1, 1, 1, 1, 1], [0, 0, 0, 1, 0, 1]]
+    allowed = Knowledge([("b[t-*]", "b")], exogenous=["b"]).constraints(["a", "b"], lags=2).allowed
+    assert not allowed[:, 1].any()
+
+
+def test_the_command_line_takes_exogenous_columns(chain, tmp_path):
+    chain.to_csv(tmp_path / "t.csv", index=False)
+    with suppress(SystemExit):
+        main(["fit", str(tmp_path / "t.csv"), "--exogenous", "c", "-o", str(tmp_path / "g.json")])
+    graph = load(tmp_path / "g.json")
+    assert {graph.labels(edge) for edge in graph.links if edge.reason} == {("c", "b"), ("b", "a")}
+
+
+def test_tetrads_quotes_patterns_and_latent_variables(tmp_path):
+    knowledge = from_text('addtemporal\n1* p* (L1)\n2 "a b"\n', tmp_path)
+    assert banned(knowledge, ["p", "pq", "a b"]) == {"ppq", "pqp", "a bp", "a bpq"}
+    path = tmp_path / "g.txt"
+    path.write_text('Graph Nodes:\n(L1);"a b";c\n\nGraph Edges:\n1. L1 --> "a b"\n2. (L1) --> c\n')
+    graph = load(path)
+    assert [graph.labels(edge) for edge in graph.links] == [("L1", "a b"), ("L1", "c")]
+
+
+@pytest.mark.parametrize(
+    "text", ["Graph Nodes:\na;b\n\nGraph Edges:\n1. a --> b\n2. b --> a", "dag { a -> b -> a }"]
+)
+def test_arrows_both_ways_are_a_cycle_where_a_format_can_say_undecided(text, tmp_path):
+    (tmp_path / "g.txt").write_text(text)
+    with pytest.raises(InputError, match="cycle"):
+        load(tmp_path / "g.txt")
+
+
+def test_dagittys_reserved_names_go_in_labels(tmp_path):
+    graph = Graph.from_edges([("node", "graph"), ("node_", "node")])
+    graph.save(tmp_path / "g.dagitty")
+    text = (tmp_path / "g.dagitty").read_text()
+    assert 'node__ [label="node"]\ngraph_ [label="graph"]\nnode_\nnode__ -> graph_\n' in text
+    back = load(tmp_path / "g.dagitty")
+    assert (back.names, back.links) == (graph.names, graph.links)

@@ -78,7 +78,7 @@ def test_ordinary_noise_has_no_wild_values(noise, read):
         assert read(X).moments.seen is None
 
 
-@pytest.mark.parametrize(("count", "size"), [(1, 1e200), (1, 15), (5, 7), (20, 100)])
+@pytest.mark.parametrize(("count", "size"), [(1, 1e200), (1, 15), (5, 30), (20, 100)])
 def test_wild_values_invent_no_edges(count, size, rng):
     X = rng.standard_normal((1000, 5))
     X[:count, :3] = size
@@ -90,19 +90,41 @@ def test_wild_values_invent_no_edges(count, size, rng):
         assert learn(X, keep_wild=True).links
 
 
-@pytest.mark.parametrize(("shared", "wild"), [(30, True), (31, False)])
-def test_far_values_are_wild_only_if_they_meet_in_few_rows(shared, wild, rng, read):
-    X = rng.uniform(-1, 1, (1000, 3))
-    X[:shared, :2] = 4.5 * np.resize([1, -1], (2, shared)).T
-    X[100:110, 0] = X[200:210, 1] = 4.5
-    assert np.isnan(read(X).rows[:shared, :2]).all() == wild
-
-
-def test_a_wild_value_takes_no_unrelated_value_with_it(rng, read):
+def test_a_handful_of_spoilt_rows_is_blanked_and_nothing_else(rng, read):
     X = rng.standard_normal((1000, 3))
-    X[:, 1] += 0.5 * X[:, 0]
-    X[0] = 20, 9, 6
-    assert np.argwhere(np.isnan(read(X).rows)).tolist() == [[0, 0], [0, 1]]
+    X[:4] += [60, -40, 1]
+    assert np.argwhere(np.isnan(read(X).rows)).tolist() == [
+        [i, j] for i in range(4) for j in (0, 1)
+    ]
+
+
+@pytest.mark.parametrize(("count", "size"), [(20, 9), (8, 100), (20, 100), (60, 1000)])
+def test_floods_and_their_damage_are_data(count, size, rng, links):
+    X = rng.standard_normal((1000, 2))
+    X[:count] += size * rng.uniform(0.8, 1.2, (count, 1))
+    graph = learn(X)
+    assert [column.missing for column in graph.columns] == [0, 0]
+    assert not graph.report.notices or "wild" not in graph.report.notices[0]
+    assert links(graph) == {"x0-x1"}
+
+
+@pytest.mark.parametrize(
+    "codes", [(98, 99), (77,), (88,), (997,), (-8, -9), (8, 9), (-1,), (-9, 99)]
+)
+def test_survey_codes_are_asked_about(codes, rng):
+    X = rng.integers(1, 6, (500, 2))
+    X[:60] = rng.choice(codes, (60, 2))
+    with pytest.raises(InputError, match=r"far from its other values.*`missing`"):
+        learn(X)
+    assert not learn(X, missing=codes).links
+
+
+@pytest.mark.parametrize(
+    "values", [(1, 3, 9), (0, 1, 7), (0, 24, 96), (-2, -1, 1, 2), range(1, 10), range(100)]
+)
+def test_levels_that_resemble_codes_are_data(values, rng, read):
+    X = rng.choice(values, (500, 3))
+    assert read(X).moments.seen is None
 
 
 def test_heavy_tails_are_mostly_left_alone(rng, read):

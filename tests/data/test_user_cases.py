@@ -50,10 +50,9 @@ def test_types_are_reported_and_can_be_overridden(chain, links, rng):
     assert learn(chain, types={"b": "category"}).columns[1].kind == "category"
 
 
-def test_ratings_say_which_approximation_is_used(chain, links):
+def test_a_rating_is_linked(chain, links):
     graph = learn(pd.DataFrame({"a": chain.a, "stars": 1 + np.digitize(chain.b, [-2, -1, 1, 2])}))
     assert links(graph) == {"a-stars"}
-    assert "modelled as numbers: 'stars'" in graph.report.notices[0]
 
 
 @BOTH_MODES

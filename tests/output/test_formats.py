@@ -78,7 +78,6 @@ def test_no_cell_is_a_formula(awkward_names, tmp_path):
         ("txt", "(latent)"),
         ("dagitty", "two\nlines"),
         ("dagitty", "end\\"),
-        ("dagitty", "graph"),
         ("dot", "end\\"),
         ("graphml", "bell\a"),
         ("gml", "[]"),

@@ -51,6 +51,7 @@ def fit(
     forbid: flags.Forbid = None,
     require: flags.Require = None,
     tier: flags.Tier = None,
+    exogenous: flags.Exogenous = None,
     initial_weights: InitialWeights = None,
     scheduler: Scheduler = None,
     **options: Any,
@@ -61,7 +62,7 @@ def fit(
     """
     Options.checked(options)
     delivery = GraphDelivery(output, kind, member, file, knowledge, initial_weights)
-    options |= flags.knowledge_option(knowledge, forbid, require, tier)
+    options |= flags.knowledge_option(knowledge, forbid, require, tier, exogenous)
     if initial_weights:
         options["initial_weights"] = _matrix(initial_weights)
     with _cluster(scheduler) as client, explaining_the_first_run(options):
@@ -86,6 +87,7 @@ def path(
     forbid: flags.Forbid = None,
     require: flags.Require = None,
     tier: flags.Tier = None,
+    exogenous: flags.Exogenous = None,
     **options: Any,
 ) -> None:
     """Run a method as published for a range of lambda1, and choose by BIC.
@@ -94,7 +96,7 @@ def path(
     """
     Options.checked(options)
     delivery = GraphDelivery(output, kind, False, file, knowledge)
-    options |= flags.knowledge_option(knowledge, forbid, require, tier)
+    options |= flags.knowledge_option(knowledge, forbid, require, tier, exogenous)
     try:
         values = [float(item) for item in flags.items(lambdas)] if lambdas else None
     except ValueError:

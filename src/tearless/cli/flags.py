@@ -61,6 +61,10 @@ Tier = Annotated[
     list[str] | None,
     repeatable("NAMES", "Columns that cannot cause those of an earlier --tier.", "Knowledge"),
 ]
+Exogenous = Annotated[
+    list[str] | None,
+    repeatable("NAMES", "Columns that no other causes, at any lag.", "Knowledge"),
+]
 KnowledgeFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="A Tetrad knowledge file.", rich_help_panel="Knowledge"),
@@ -147,10 +151,14 @@ def edge(text: str) -> list[str]:
 
 
 def knowledge_option(
-    file: Path | None, forbid: list[str] | None, require: list[str] | None, tier: list[str] | None
+    file: Path | None,
+    forbid: list[str] | None,
+    require: list[str] | None,
+    tier: list[str] | None,
+    exogenous: list[str] | None,
 ) -> dict[str, Any]:
     """A knowledge file and the flags as the one option `knowledge`, if there is any."""
-    if not (file or forbid or require or tier):
+    if not (file or forbid or require or tier or exogenous):
         return {}
     from tearless.io.knowledge import Knowledge
 
@@ -160,7 +168,7 @@ def knowledge_option(
     forbidden = [*known.forbidden, *map(edge, forbid or [])]
     required = [*known.required, *map(edge, require or [])]
     tiers = known.tiers or [items([names]) for names in tier or []]
-    return {"knowledge": Knowledge(forbidden, required, tiers)}
+    return {"knowledge": Knowledge(forbidden, required, tiers, items(exogenous or []))}
 
 
 _PARSERS: dict[Any, Callable[[Sequence[str]], Any]] = {Sequence: items, Mapping: assignments}

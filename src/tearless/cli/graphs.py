@@ -55,6 +55,7 @@ def convert(
     forbid: flags.Forbid = None,
     require: flags.Require = None,
     tier: flags.Tier = None,
+    exogenous: flags.Exogenous = None,
     **reading: Any,
 ) -> None:
     """Show, change or redraw a saved graph.
@@ -65,7 +66,7 @@ def convert(
     graph = tearless.load(file)
     if threshold is not None:
         graph = graph.rethreshold(threshold)
-    if known := flags.knowledge_option(knowledge, forbid, require, tier):
+    if known := flags.knowledge_option(knowledge, forbid, require, tier, exogenous):
         graph = graph.settle(**known)
     graph = _refitted(graph, data, loss, reading)
     delivery.deliver(graph.around(*flags.items(around)) if around else graph)

@@ -26,9 +26,13 @@ def finite(what: str, value: Any) -> float:
 
 
 class Sketch:
-    """Named nodes and edges, which may hold cycles. An edge stated both ways is undecided."""
+    """Named nodes and edges, which may hold cycles. An edge stated both ways is undecided.
 
-    def __init__(self, names: Iterable[object] = ()) -> None:
+    With `mutual_arrows` it is a cycle instead, as suits a format that can mark an edge undecided.
+    """
+
+    def __init__(self, names: Iterable[object] = (), mutual_arrows: bool = False) -> None:
+        self.mutual_arrows = mutual_arrows
         self.positions: dict[str, int] = {}
         self.edges: dict[tuple[int, int, int], Edge] = {}
         for name in names:
@@ -61,7 +65,8 @@ class Sketch:
             edge = edge._replace(weight=weight, measure="estimate" if signed else "strength")
         if edge.weight == 0:
             return
-        if not lag and (j, i, 0) in self.edges:
+        back = None if lag else self.edges.get((j, i, 0))
+        if back and not (self.mutual_arrows and back.reason and reason):
             self.edges[j, i, 0] = self.edges[j, i, 0]._replace(reason=None)
         else:
             doubted = self.edges.get((i, j, edge.lag), edge).reason is None

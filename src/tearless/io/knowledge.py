@@ -4,18 +4,22 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
+from itertools import filterfalse, product
+from math import inf, nan
 from typing import Any
 
 import numpy as np
 
-from tearless.arrays import Bools
+from tearless.arrays import Bools, Floats
 from tearless.errors import InputError, unknown
 from tearless.table.constraints import Constraints
 
 Pair = tuple[str, str]
 
-_LAGGED = re.compile(r"(.*)(?:\[t-(\d+)\]|:(\d+))", re.DOTALL)
+_LAGGED = re.compile(r"(.*)(?:\[t-(\d+|\*)\]|:(\d+))", re.DOTALL)
+_LATENT = re.compile(r"\(.+\)")  # Tetrad's mark of a variable that no column holds
 
 
 @dataclass(frozen=True, init=False)
@@ -25,8 +29,13 @@ class Knowledge:
     An edge is a (cause, effect) pair. Forbidding one direction leaves the other open. No column
     causes one in an earlier tier, and columns may be left out of the tiers.
 
-    In a time series, the cause "a[t-2]" is column a two steps earlier. Plain names and tiers
-    speak of edges within one step only.
+    In a name, `*` stands for any text, as in "pre_*". A column that is named in full overrules a
+    pattern: it keeps its own tier, and its required edges.
+
+    In a time series, the cause "a[t-2]" is column a two steps earlier, and "a[t-*]" at any earlier
+    step. Plain names and tiers speak of edges within one step only.
+
+    No other column causes an `exogenous` one, at any lag. That is the forbidden edge ("*", name).
     """
 
     forbidden: tuple[Pair, ...]
@@ -38,8 +47,11 @@ class Knowledge:
         forbidden: Iterable[Sequence[Any]] | None = None,
         required: Iterable[Sequence[Any]] | None = None,
         tiers: Iterable[Iterable[Any]] | None = None,
+        exogenous: Iterable[Any] | None = None,
     ) -> None:
-        object.__setattr__(self, "forbidden", _pairs("forbidden", forbidden))
+        roots = () if exogenous is None else _items("exogenous", "names", exogenous)
+        banned = [*_pairs("forbidden", forbidden), *product("*", roots)]
+        object.__setattr__(self, "forbidden", _pairs("forbidden", banned))
         object.__setattr__(self, "required", _pairs("required", required))
         object.__setattr__(self, "tiers", _groups("tiers", "lists of names", tiers))
         self._refuse_contradictions()
@@ -56,9 +68,27 @@ class Knowledge:
 
     @classmethod
     def from_dict(cls, parts: Mapping[str, Any]) -> "Knowledge":
-        for part in parts.keys() - cls.__annotations__.keys():
-            raise unknown("part of the knowledge", part, cls.__annotations__)
+        known = [*cls.__annotations__, "exogenous"]
+        for part in parts.keys() - known:
+            raise unknown("part of the knowledge", part, known)
         return cls(**parts)
+
+    def renamed(self, names: Mapping[str, str]) -> "Knowledge":
+        """The same, with what it says of these columns said of the nodes that they have become."""
+
+        def nodes(name: str) -> list[str]:
+            found = [
+                new for old, new in names.items() if _matches(name, old) and not _matches(name, new)
+            ]
+            return list(dict.fromkeys(found if name in names else [name, *found]))
+
+        def edges(pairs: Iterable[Pair]) -> list[Pair]:
+            return [
+                edge for cause, effect in pairs for edge in product(nodes(cause), nodes(effect))
+            ]
+
+        tiers = ([node for name in tier for node in nodes(name)] for tier in self.tiers)
+        return Knowledge(edges(self.forbidden), edges(self.required), tiers)
 
     def constraints(
         self, names: Sequence[str], lags: int = 0, set_aside: Iterable[str] = ()
@@ -67,20 +97,24 @@ class Knowledge:
         d = len(names)
         nodes = _Nodes(names, lags, set_aside)
         allowed, required = Constraints.none(d * (lags + 1), d)
-        earlier: list[int] = []
-        for tier in self.tiers:
-            members = [j for name in tier if (j := nodes.find(name)) is not None and j < d]
-            allowed[np.ix_(members, earlier)] = False
-            earlier += members
-        for pair in self.forbidden:
-            if edge := nodes.edge(pair):
+        rank = nodes.ranks(self.tiers)
+        allowed[:d] &= ~(rank[:, None] > rank)
+        for pair in filter(nodes.are_plain, self.forbidden):
+            for edge in nodes.edges(pair):
                 allowed[edge] = False
+        firm = allowed.copy()
+        for pair in filterfalse(nodes.are_plain, self.forbidden):
+            anything = pair[0] == "*"  # It spans the lags, but leaves a column its own past.
+            causes, effects = (np.array(end, np.int64) for end in nodes.ends(pair, anything))
+            allowed[np.ix_(causes, effects)] &= anything & (causes[:, None] % d == effects)
         for pair in self.required:
-            if not (edge := nodes.edge(pair)):
+            if not (edges := nodes.edges(pair)):
                 raise InputError(f"{_arrow(pair)} is required, but one of its ends is set aside.")
-            if not allowed[edge]:
-                raise InputError(f"{_arrow(pair)} is both required and forbidden.")
-            required[edge] = True
+            for edge in edges:
+                if not (firm if nodes.are_plain(pair) else allowed)[edge]:
+                    raise InputError(f"{_arrow(pair)} is both required and forbidden.")
+                allowed[edge] = required[edge] = True
+        _refuse_cycle((names[i], names[j]) for i, j in np.argwhere(required[:d]))
         _forbid_cycles(allowed[:d], required[:d])
         return Constraints(allowed, required)
 
@@ -98,36 +132,70 @@ class Knowledge:
                 raise InputError(
                     f"{_arrow((cause, effect))} is required, but {effect!r} is in an earlier tier."
                 )
-        try:
-            _causes_first(self.required)
-        except CycleError as error:
-            raise InputError(f"The required edges form a cycle: {_arrow(error.args[1])}.") from None
+        _refuse_cycle(pair for pair in self.required if "*" not in "".join(pair))
 
 
 class _Nodes:
-    """Finds the node behind a name."""
+    """Finds the nodes behind a name or a pattern."""
 
     def __init__(self, names: Sequence[str], lags: int, set_aside: Iterable[str]) -> None:
-        self.d, self.lags = len(names), lags
+        self.names, self.d, self.lags = names, len(names), lags
         self.positions: dict[str, int | None] = dict.fromkeys(set_aside)
         self.positions.update(zip(names, range(self.d), strict=True))
 
-    def find(self, name: str) -> int | None:
-        lag = 0
-        if name not in self.positions and self.lags and (match := _LAGGED.fullmatch(name)):
-            name, lag = match[1], int(match[2] or match[3])
-            if lag > self.lags:
-                raise InputError(f"The knowledge names {match[0]!r}, but lags is {self.lags}.")
-        if name not in self.positions:
-            raise unknown("column in the knowledge:", name, self.positions)
-        position = self.positions[name]
-        return None if position is None else lag * self.d + position
+    def are_plain(self, names: Iterable[str]) -> bool:
+        return all("*" not in name or name in self.positions for name in names)
 
-    def edge(self, pair: Pair) -> tuple[int, int] | None:
-        cause, effect = map(self.find, pair)
-        if effect is not None and effect >= self.d:
+    def find(self, name: str, any_lag: bool = False) -> list[int]:
+        lags = range(self.lags + 1 if any_lag else 1)
+        if name not in self.positions and self.lags and (match := _LAGGED.fullmatch(name)):
+            name, lag = match[1], match[2] or match[3]
+            lags = range(1, self.lags + 1) if lag == "*" else range(int(lag), int(lag) + 1)
+            if lags[0] > self.lags:
+                raise InputError(f"The knowledge names {match[0]!r}, but lags is {self.lags}.")
+        elif name not in self.positions and name.endswith("[t-*]"):
+            name, lags = name.removesuffix("[t-*]"), range(0)
+        found = (
+            [name] if name in self.positions else [n for n in self.positions if _matches(name, n)]
+        )
+        if not found and not _LATENT.fullmatch(name):
+            raise unknown("column in the knowledge:", name, self.positions)
+        columns = [j for each in found if (j := self.positions[each]) is not None]
+        return [lag * self.d + j for lag in lags for j in columns]
+
+    def ends(self, pair: Pair, any_lag: bool = False) -> tuple[list[int], list[int]]:
+        causes, effects = self.find(pair[0], any_lag), self.find(pair[1])
+        if max(effects, default=0) >= self.d:
             raise InputError(f"In {_arrow(pair)} the effect is lagged. Only a cause can be.")
-        return None if cause is None or effect is None else (cause, effect)
+        return causes, effects
+
+    def edges(self, pair: Pair) -> list[tuple[int, int]]:
+        return [(i, j) for i, j in product(*self.ends(pair)) if i != j]
+
+    def ranks(self, tiers: Sequence[Sequence[str]]) -> Floats:
+        """Each column's tier, or NaN. Of several names that fit, the most specific decides."""
+        best: dict[int, tuple[float, int]] = {}
+        for rank, tier in enumerate(tiers):
+            for name in tier:
+                fit = inf if self.are_plain([name]) else len(name.replace("*", ""))
+                for j in self.find(name):
+                    if j < self.d and (other := best.setdefault(j, (fit, rank))) != (fit, rank):
+                        if other[0] == fit:
+                            raise InputError(f"{self.names[j]!r} is in two tiers.")
+                        best[j] = max(other, (fit, rank))
+        return np.array([best[j][1] if j in best else nan for j in range(self.d)])
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """Only `*` is special, as names are full of brackets and question marks."""
+    return fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
+
+
+def _refuse_cycle(edges: Iterable[Pair]) -> None:
+    try:
+        _causes_first(edges)
+    except CycleError as error:
+        raise InputError(f"The required edges form a cycle: {_arrow(error.args[1])}.") from None
 
 
 def _forbid_cycles(allowed: Bools, required: Bools) -> None:
@@ -148,13 +216,15 @@ def _causes_first(edges: Iterable[Sequence[Any]]) -> list[Any]:
     return list(sorter.static_order())
 
 
-def _groups(part: str, shape: str, given: Any) -> tuple[tuple[str, ...], ...]:
-    def items(value: Any) -> list[Any]:
-        if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
-            raise InputError(f"{part} must be a list of {shape}, and {value!r} does not fit that.")
-        return sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
+def _items(part: str, shape: str, value: Any) -> list[Any]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise InputError(f"{part} must be a list of {shape}, and {value!r} does not fit that.")
+    return sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
 
-    return () if given is None else tuple(tuple(map(str, items(each))) for each in items(given))
+
+def _groups(part: str, shape: str, given: Any) -> tuple[tuple[str, ...], ...]:
+    groups = () if given is None else _items(part, shape, given)
+    return tuple(tuple(map(str, _items(part, shape, each))) for each in groups)
 
 
 def _pairs(part: str, given: Any) -> tuple[Pair, ...]:

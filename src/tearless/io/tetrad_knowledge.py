@@ -3,11 +3,11 @@
 import io
 import os
 import re
-from itertools import permutations, product
+from itertools import product
 from pathlib import Path
 
 from tearless.errors import InputError
-from tearless.io.sources.text import as_utf8
+from tearless.io.sources.text import as_utf8, split_names
 from tearless.wording import quoted
 
 Pairs = list[tuple[str, str]]
@@ -62,9 +62,9 @@ def _sections(lines: list[str]) -> dict[str, list[Line]]:
         elif comma:
             tiered = current not in _SECTIONS[1:]
             line = re.sub(r"^\d+[*-]*(?=\s)", r"\g<0>,", line) if tiered else line
-            sections[current].append((number, [n for n in map(str.strip, line.split(",")) if n]))
+            sections[current].append((number, split_names(line, ",")))
         else:
-            sections[current].append((number, line.split()))
+            sections[current].append((number, split_names(line)))
     if current is None:
         raise InputError(f"it has none of the sections {', '.join(_SECTIONS)}.")
     return sections
@@ -81,9 +81,12 @@ def _groups(lines: list[Line]) -> Pairs:
     if len(lines) % 2:
         raise InputError(f"the causes on line {lines[-1][0]} lack a line of effects below them.")
     groups = zip(lines[::2], lines[1::2], strict=True)
-    return [
-        (a, b) for (_, causes), (_, effects) in groups for a in causes for b in effects if a != b
-    ]
+    return [pair for (_, causes), (_, effects) in groups for pair in _between(causes, effects)]
+
+
+def _between(causes: list[str], effects: list[str]) -> Pairs:
+    """A pattern pairs with itself, as it stands for several columns."""
+    return [(a, b) for a, b in product(causes, effects) if a != b or "*" in a]
 
 
 def _tiers(lines: list[Line]) -> tuple[list[list[str]], Pairs]:
@@ -95,10 +98,12 @@ def _tiers(lines: list[Line]) -> tuple[list[list[str]], Pairs]:
             raise InputError(f"line {number} must start with a tier's number, such as 1 or 2*.")
         members.setdefault(int(match[1]), []).extend(names[1:])
         suffixes[int(match[1])] = suffixes.get(int(match[1]), "") + match[2]
+    if any(suffixes.values()) and any("*" in tier for tier in members.values()):
+        raise InputError("a tier of all other columns, *, cannot be used with suffixes such as 1*.")
     banned: Pairs = []
     for k, tier in members.items():
         if "*" in suffixes[k]:
-            banned += [(a, b) for a, b in permutations(tier, 2)]
+            banned += _between(tier, tier)
         if "-" in suffixes[k]:
             banned += product(tier, [n for far in members if far > k + 1 for n in members[far]])
     return [members[k] for k in sorted(members)], banned

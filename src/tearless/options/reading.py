@@ -48,6 +48,9 @@ class ReadOptions:
         None, "Columns", "'rank' replaces numbers by normal scores.", one_of(["rank"])
     )
     keep_wild: bool = option(False, "Columns", "Take wild values as they are.", flag)
+    keep_duplicates: bool = option(
+        False, "Columns", "Count every row, even if it repeats another beyond chance.", flag
+    )
     sample_size: int | None = option(
         None,
         "Columns",

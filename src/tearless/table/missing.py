@@ -6,7 +6,7 @@ can be added over blocks with neither cancellation nor overflow.
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +18,9 @@ from tearless.table.extent import Extent
 from tearless.table.moments import Moments
 from tearless.table.panels import block_rows, panels
 from tearless.table.precision import precision
+from tearless.table.scatter import Scatter
 
-# Applies a function to each block of a table's encoded rows.
+# Applies a function to each block of a table's encoded rows. Its results add up by `plus`.
 RowPass = Callable[[Callable[[Floats], Any]], Iterable[Any]]
 
 _TOLERANCE = 0.05  # standard errors
@@ -125,39 +126,46 @@ def _maximised(
     return _Gaussian(centre, unit, mean, C)
 
 
-def _sums(centre: Floats, unit: Floats, rows: Floats) -> tuple[int, Floats, Floats]:
+def _sums(centre: Floats, unit: Floats, rows: Floats) -> Scatter:
     Z = rows - centre
     Z /= unit
-    return len(Z), np.ones(len(Z)) @ Z, Z.T @ Z
+    return Scatter.of(Z)
 
 
-def _expected_sums(
-    centre: Floats, unit: Floats, K: Floats, rows: Floats
-) -> tuple[int, Floats, Floats]:
+def _expected_sums(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> Scatter:
     Z, uncertainty = _completed(centre, unit, K, rows)
-    uncertainty += Z.T @ Z
-    return len(Z), np.ones(len(Z)) @ Z, uncertainty
+    n, mean, S = Scatter.of(Z)
+    S += uncertainty
+    return Scatter(n, mean, S)
 
 
-def _added(sums: Iterable[tuple[int, Floats, Floats]]) -> tuple[int, Floats, Floats]:
+def _added(sums: Iterable[Scatter]) -> tuple[int, Floats, Floats]:
     """The count, mean and covariance behind the blocks' sums."""
-    blocks = iter(sums)
-    n, total, C = next(blocks)
-    for size, more, products in blocks:
-        n, total, C = n + size, total + more, C + products
-    mean = total / n
+    n, mean, C = reduce(Scatter.plus, sums)
     C /= n
-    for part in panels(*C.shape):
-        C[part] -= mean[part, None] * mean
     return n, mean, C
+
+
+class _Overlap(NamedTuple):
+    n: int
+    complete: int  # rows
+    together: Floats  # how many other rows hold each pair of nodes
+
+    @classmethod
+    def of(cls, firsts: Ints, rows: Floats) -> "_Overlap":
+        present = (~np.isnan(rows)).take(firsts, 1)
+        others = present[~present.all(axis=1)].astype(np.float32)  # exact for a block's counts
+        return cls(len(rows), len(rows) - len(others), (others.T @ others).astype(np.float64))
+
+    def plus(self, other: "_Overlap") -> "_Overlap":
+        return _Overlap(
+            self.n + other.n, self.complete + other.complete, self.together + other.together
+        )
 
 
 def _overlap(each: RowPass, starts: Ints) -> tuple[int, Floats | None]:
     """The number of rows, and the share that holds each pair of nodes unless all do."""
-    n, complete, together = 0, 0, np.zeros((len(starts) - 1,) * 2)
-    for size, full, counts in each(partial(_together, starts[:-1])):
-        n, complete = n + size, complete + full
-        together += counts
+    n, complete, together = reduce(_Overlap.plus, each(partial(_Overlap.of, starts[:-1])))
     if complete == n:
         return n, None
     together += complete
@@ -165,13 +173,6 @@ def _overlap(each: RowPass, starts: Ints) -> tuple[int, Floats | None]:
     np.maximum(together, 1e-3, out=together)
     together /= n
     return n, together
-
-
-def _together(firsts: Ints, rows: Floats) -> tuple[int, int, Any]:
-    """How many rows there are, how many are complete, and how many others hold each pair."""
-    present = (~np.isnan(rows)).take(firsts, 1)
-    others = present[~present.all(axis=1)].astype(np.float32)  # exact for a block's counts
-    return len(rows), len(rows) - len(others), others.T @ others
 
 
 def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:

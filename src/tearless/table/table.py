@@ -33,8 +33,6 @@ class Table:
     notices: tuple[str, ...] = ()
     set_aside: tuple[str, ...] = ()  # the columns of the input that are not nodes
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
-    # The columns that were computed from others, each with those others.
-    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:

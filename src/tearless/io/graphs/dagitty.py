@@ -15,16 +15,21 @@ _WORD = r"[0-9a-zA-Z_.]+"
 _MARK = r"<->|<-@|@->|@-@|@--|--@|->|<-|--"
 _TOKEN = re.compile(rf'"(?:\\"|[^"])*+"|{_MARK}|-?{_WORD}|[^\s;,]')
 _MAX_DEPTH = 50
+_RESERVED = {"graph", "node"}  # dagitty takes these only as the label of a node such as node_.
 
 
 def write(graph: Record) -> str:
-    rule = "a name with a control character or a final backslash, or the name 'graph'"
-    unrolled.refuse_names(graph, "dagitty", r"[\0-\x1f\x7f]|\\\Z|\Agraph\Z", rule)
+    rule = "a name with a control character or a final backslash"
+    unrolled.refuse_names(graph, "dagitty", r"[\0-\x1f\x7f]|\\\Z", rule)
     lines = ["dag {" if all(edge.reason for edge in graph.links) else "pdag {"]
-    lines += map(_quoted, unrolled.nodes(graph))
+    ids = {name: _quoted(name) for name in unrolled.nodes(graph)}
+    for name in ids.keys() & _RESERVED:
+        while ids[name] == name or ids[name] in ids:
+            ids[name] += "_"
+    lines += [each + f' [label="{name}"]' * (name in _RESERVED) for name, each in ids.items()]
     for edge in graph.links:
         source, target = graph.labels(edge)
-        line = f"{_quoted(source)} {'->' if edge.reason else '--'} {_quoted(target)}"
+        line = f"{ids[source]} {'->' if edge.reason else '--'} {ids[target]}"
         if graph.signed(edge):  # dagitty reads no bare exponent, and pgmpy no quoted number.
             line += f" [beta={np.format_float_positional(edge.weight, trim='0')}]"
         lines.append(line)
@@ -43,7 +48,10 @@ def read(text: str) -> Sketch:
     parser.group(depth=0)
     if parser.tokens:
         raise InputError(f"{parser.take()!r} follows the closing brace.")
-    return parser.sketch.folded()
+    sketch = parser.sketch
+    labels = {name: label for name, label in parser.labels.items() if label not in sketch.positions}
+    sketch.positions = {labels.get(name, name): k for name, k in sketch.positions.items()}
+    return sketch.folded()
 
 
 def _quoted(name: str) -> str:
@@ -55,7 +63,8 @@ class _Parser:
 
     def __init__(self, text: str) -> None:
         self.tokens = deque(_TOKEN.findall(text))
-        self.sketch = Sketch()
+        self.sketch = Sketch(mutual_arrows=True)
+        self.labels: dict[str, str] = {}  # of the nodes that stand for a reserved name
 
     def take(self) -> str:
         if not self.tokens:
@@ -93,6 +102,8 @@ class _Parser:
             arrows.append(self.take())
             ends.append(self.end(depth))
         facts = self.attributes()
+        if (label := facts.get("label", "")) in _RESERVED and not arrows:
+            self.labels |= {name: label for name in ends[0] if name.rstrip("_") == label}
         for arrow, left, right in zip(arrows, ends, ends[1:], strict=False):
             for a, b in product(left, right):
                 if arrow not in ("->", "<-", "--"):

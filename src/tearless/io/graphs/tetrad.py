@@ -9,12 +9,14 @@ from tearless.io.graphs import unrolled
 
 HEADER = "Graph Nodes:"
 
-_EDGE = re.compile(r"(?:\d+\.\s+)?(\S+)\s+(\S+)\s+(\S+)")
+_EDGE = re.compile(r'(?:\d+\.\s+)?("[^"]*"|\S+)\s+(\S+)\s+("[^"]*"|\S+)')
+_LISTED = re.compile(r'\s*"[^"]*"(?=\s*(?:[;,]|$))|[^;,]+')
+_WRAPPED = re.compile(r'\(.+\)|\[.+\]|".+"')  # latent, selected on, or quoted
 
 
 def write(graph: Record) -> str:
-    rule = "a name with a space, a comma or a semicolon, or one in brackets"
-    unfit = r"[\s,;\0-\x1f\x7f]|^\(.*\)$|^\[.*\]$|^$"
+    rule = "a name with a space, a comma or a semicolon, or one in brackets or quotes"
+    unfit = rf"[\s,;\0-\x1f\x7f]|^(?:{_WRAPPED.pattern})?$"
     unrolled.refuse_names(graph, "Tetrad text", unfit, rule)
     lines = [HEADER, ";".join(unrolled.nodes(graph)), "", "Graph Edges:"]
     for count, edge in enumerate(graph.links, 1):
@@ -25,12 +27,12 @@ def write(graph: Record) -> str:
 
 def read(text: str) -> Sketch:
     lines = [line.strip() for line in text.splitlines()]
-    names = re.split("[;,]", ";".join(_section(lines, HEADER)))
-    sketch = Sketch(filter(None, map(str.strip, names)))
+    names = [name.strip() for name in _LISTED.findall(";".join(_section(lines, HEADER)))]
+    sketch = Sketch(map(_plain, filter(None, names)), mutual_arrows=True)
     for line in _section(lines, "Graph Edges:"):
         if not (found := _EDGE.match(line)):
             raise InputError(f"The line {line!r} is not an edge.")
-        source, mark, target = found.groups()
+        source, mark, target = _plain(found[1]), found[2], _plain(found[3])
         if mark not in ("-->", "<--", "---"):
             raise InputError(f"The edge {line!r} is none of -->, <-- and ---.")
         if mark == "<--":
@@ -40,6 +42,10 @@ def read(text: str) -> Sketch:
                 raise unknown("node", name, sketch.positions)
         sketch.edge(source, target, reason=None if mark == "---" else "given")
     return sketch.folded()
+
+
+def _plain(name: str) -> str:
+    return name[1:-1] if _WRAPPED.fullmatch(name) else name
 
 
 def _section(lines: list[str], header: str) -> list[str]:

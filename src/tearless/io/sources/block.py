@@ -44,7 +44,8 @@ class Block(NamedTuple):
         words = {}
         for j, (codes, labels) in self.words.items():
             used, renumbered = np.unique(np.append(codes[rows], -1), return_inverse=True)
-            words[j] = Words(renumbered[:-1] - 1, [labels[code] for code in used[1:].tolist()])
+            if len(used) > 1:
+                words[j] = Words(renumbered[:-1] - 1, [labels[code] for code in used[1:].tolist()])
         return Block(self.numbers[rows], words, self.places[rows], self.start)
 
     def without_blank_rows(self) -> "Block":

@@ -1,6 +1,7 @@
 """CSV and its kin. The first lines give the layout, and the rest is parsed on threads."""
 
 import csv
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from tearless.errors import InputError
 from tearless.io.sources.block import Block
 from tearless.io.sources.dialect import Dialect
 from tearless.io.sources.header import find_layout
-from tearless.io.sources.parsing import Parser, chunks
+from tearless.io.sources.parsing import Chunk, Parser, chunks
 from tearless.io.sources.source import Source, choose
 from tearless.io.sources.spelling import Spelling, find_decimal
 from tearless.io.sources.spool import Spool, in_order
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 CHUNK = 2**20  # bytes
 _HEAD_LINES = 200
+_GROUPED = re.compile(rb"[.,]\d\d\d(?![\d.])")
 
 
 @contextmanager
@@ -48,18 +50,15 @@ def from_text(
     raw = start.removeprefix(BOM_UTF8).splitlines(keepends=True)[skipped:]
     lines = [line.rstrip(b"\r\n").decode() + "\n" for line in raw[:_HEAD_LINES]]
     dialect = Dialect.of(lines, options.separator)
-    reader = csv.reader(
-        (dialect.tidied(line.encode()).decode() for line in lines), delimiter=dialect.separator
-    )
+    reader = _reader(lines, dialect)
     rows, tops = [], [0]
     for row in reader:
         rows.append(row)
         tops.append(reader.line_num)
 
     spelling = Spelling.of(options)
-    if options.decimal is None:
-        cells = (cell for row in rows for cell in row[:: len(row) // 30 + 1])
-        spelling = spelling._replace(decimal=find_decimal(cells, dialect.separator))
+    proven = options.decimal or find_decimal(rows, dialect.separator)
+    spelling = spelling._replace(decimal=proven or ".")
     layout = find_layout(rows, spelling, options.header, exact=options.skip is not None)
     chosen, names, left_out = choose(layout.names, options)
     spelling = Spelling.of(options, names)._replace(decimal=spelling.decimal)
@@ -69,19 +68,29 @@ def from_text(
         if k != layout.header and any(map(str.strip, rows[k]))
     }
 
-    parser, spool = Parser(dialect, len(layout.names), chosen, spelling), Spool(options.n_jobs)
+    parser, spool = Parser(dialect, layout.names, chosen, spelling), Spool(options.n_jobs)
     size = min(max(CHUNK, 500 * max(map(len, lines))), 128 * CHUNK)
     body = raw[tops[layout.first] :]
     numeric = len(lines) == _HEAD_LINES and parser.expect(b"".join(body[:20]))
-    source = Source(names, left_out, 0, spool.each, unit="line")
+    source = Source(names, left_out, 0, spool.each, unit="line", decimal=spelling.decimal)
     if layout.header is None and options.header is None:
         source.notices.append(
             "Found no header, so the columns are x0, x1, ... `header` settles it."
         )
 
+    def checked(parts: Iterator[Chunk]) -> Iterator[Chunk]:
+        """If the first lines hold no decimal mark, a later one may still be in doubt."""
+        mark = proven or dialect.separator == ","
+        for chunk in parts:
+            if not mark and _GROUPED.search(chunk.data):
+                later = chunk.data.decode().splitlines()
+                some = _reader(later[:: len(later) // _HEAD_LINES + 1], dialect)
+                mark = find_decimal([*rows, *some], dialect.separator) or False
+            yield chunk
+
     def blocks(rest: Any) -> Iterator[Block]:
         top, n = skipped + tops[layout.first] + 1, 0
-        for parsed in in_order(parser, chunks(b"".join(body), rest, size), options.n_jobs):
+        for parsed in in_order(parser, checked(chunks(b"".join(body), rest, size)), options.n_jobs):
             remarks.update(parser.remarks(parsed, top))
             if parsed.block.size:
                 yield parsed.block._replace(places=top + parsed.block.places, start=n)
@@ -98,6 +107,11 @@ def from_text(
     else:
         spool.fill(blocks(text))
     return source
+
+
+def _reader(lines: list[str], dialect: Dialect) -> Any:
+    tidy = (dialect.tidied(line.encode()).decode() for line in lines)
+    return csv.reader(tidy, delimiter=dialect.separator)
 
 
 class _Streamed:

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from tearless.errors import InputError
+from tearless.io.sources.block import Block
 from tearless.io.sources.spelling import Spelling
 
 _JUDGES = 60  # how many columns decide whether a row is data
+_NAMELESS = "Unnamed: "  # as pandas has it
 
 Row = Sequence[str]
 
@@ -53,8 +57,25 @@ def find_layout(
     while len(names) > width and not names[-1]:
         names.pop()
     names += [""] * (width - len(names))
-    nameless = "x" if top is None else "Unnamed: "  # as pandas has it
+    nameless = "x" if top is None else _NAMELESS
     return Layout([name or f"{nameless}{j}" for j, name in enumerate(names)], top, first)
+
+
+def without_headers(
+    block: Block, names: Sequence[str], spelling: Spelling
+) -> tuple[Block, list[int]]:
+    """The block without the rows that repeat the names, as joined files do; and their places."""
+    hits = []
+    for j, name in enumerate(names if block.words else ()):
+        if isinstance(word := spelling.read(name), str) and not name.startswith(_NAMELESS):
+            if j not in block.words or word not in block.words[j].labels:
+                return block, []
+            hits.append(block.words[j].codes == block.words[j].labels.index(word))
+    headers = np.all(hits, axis=0)
+    # A form may write a box's name where it is ticked, and a lone column may have it as a level.
+    if len(hits) < 2 or not any((each == headers).all() for each in hits):
+        return block, []
+    return block.take(np.flatnonzero(~headers)), block.places[headers].tolist()
 
 
 def _best_header(rows: Sequence[Row], above: list[int]) -> int:

@@ -9,10 +9,12 @@ import numpy as np
 
 from tearless.errors import InputError
 from tearless.io.sources.block import EXACT, Block
+from tearless.io.sources.header import without_headers
 from tearless.io.sources.source import Pass, Source, choose
 from tearless.io.sources.spelling import Spelling
 from tearless.options import ReadOptions
 from tearless.table.panels import block_rows
+from tearless.wording import listed
 
 T = TypeVar("T")
 
@@ -124,13 +126,18 @@ def from_columns(given: Sequence[Any], columns: Sequence[Any], options: ReadOpti
     of_pandas = [
         j for j, each in enumerate(columns) if hasattr(getattr(each, "dtype", 0), "ordered")
     ]
-    columns, n = list(map(as_arrow, columns)), len(columns[0])
+    columns = list(map(as_arrow, columns))
     spelling = Spelling.of(options, names)
-    blocks = [
-        to_block([column[rows] for column in columns], _places(rows), spelling, rows.start)
-        for rows in _slices(n, len(names))
-    ]
-    return Source(names, left_out, n, _over(blocks), categorical(columns, spelling, of_pandas))
+    blocks, headers, n = list[Block](), list[int](), 0
+    for rows in _slices(len(columns[0]), len(names)):
+        block = to_block([column[rows] for column in columns], _places(rows), spelling, n)
+        block, repeated = without_headers(block, names, spelling)
+        blocks += [block] * bool(block.size)
+        headers, n = headers + repeated, n + block.size
+    source = Source(names, left_out, n, _over(blocks), categorical(columns, spelling, of_pandas))
+    if headers:
+        source.notices.append(f"Skipped a repeated header: row {listed(list(map(str, headers)))}.")
+    return source
 
 
 @lru_cache(maxsize=8)
@@ -153,7 +160,7 @@ def _from_numbers(given: Sequence[Any], array: Any, options: ReadOptions) -> Sou
                 numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
             yield function(Block(numbers, {}, _places(rows), rows.start))
 
-    return Source(names, left_out, array.shape[0], each, numeric=True)
+    return Source(names, left_out, array.shape[0], each)
 
 
 def _over(blocks: list[Block]) -> Pass:

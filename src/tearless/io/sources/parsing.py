@@ -1,6 +1,7 @@
 """Cutting text into chunks of whole rows, and having Arrow parse each into a block."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from tearless.errors import InputError
 from tearless.io.sources.arrow import to_block
 from tearless.io.sources.block import Block
 from tearless.io.sources.dialect import Dialect
+from tearless.io.sources.header import without_headers
 from tearless.io.sources.spelling import Spelling
 from tearless.wording import counted, quoted
 
@@ -42,6 +44,7 @@ class Parsed(NamedTuple):
     block: Block  # its places count the chunk's lines from 0
     lines: int
     misfits: list[Any]  # Arrow's records of the rows of another length
+    headers: list[int]  # the lines that repeat the names
     totals: str | None
     unclosed: bool  # whether a lone quote swallowed the rows after it
 
@@ -50,10 +53,11 @@ class Parser:
     """Turns chunks into blocks, on any thread."""
 
     def __init__(
-        self, dialect: Dialect, width: int, chosen: Sequence[int], spelling: Spelling
+        self, dialect: Dialect, names: Sequence[str], chosen: Sequence[int], spelling: Spelling
     ) -> None:
         self.dialect, self.spelling = dialect, spelling
-        self.fields = list(map(str, range(width)))
+        self.fields = list(map(str, range(len(names))))
+        self.names = [names[j] for j in chosen]
         self.convert = partial(
             pyarrow.csv.ConvertOptions,
             include_columns=[self.fields[j] for j in chosen],
@@ -83,6 +87,7 @@ class Parser:
         data, totals = self.dialect.tidied(chunk.data), None
         if not data.isascii():
             data.decode()  # Arrow would take what is not UTF-8 for a column of bytes.
+            data = data.replace(BOM_UTF8, b"")  # Each of several joined files may start with one.
         if chunk.last:
             data, totals = self._without_totals(data)
         try:
@@ -93,7 +98,8 @@ class Parser:
         unclosed = chunk.quotes % 2 == 1 and data.rstrip().count(b"\n") >= lines
         places = np.delete(np.arange(lines), [row.number - 1 for row in misfits])
         block = to_block(table.columns, places, self.spelling)
-        return Parsed(block.without_blank_rows(), lines, misfits, totals, unclosed)
+        block, headers = without_headers(block.without_blank_rows(), self.names, self.spelling)
+        return Parsed(block, lines, misfits, headers, totals, unclosed)
 
     def remarks(self, parsed: Parsed, top: int) -> Iterator[tuple[int, str]]:
         """The lines of a chunk at line `top` that are no rows. Any other misfit is refused."""
@@ -111,6 +117,8 @@ class Parser:
                     f"{len(self.fields)}: {quoted(row.text)}. Mend the line or, if "
                     f"{separator!r} does not part the fields, give `separator`."
                 )
+        for line in parsed.headers:
+            yield top + line, separator.join(self.names)
         if parsed.totals:
             yield top + parsed.lines, parsed.totals
 

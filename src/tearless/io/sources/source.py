@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tearless.errors import InputError, unknown
@@ -11,6 +12,8 @@ from tearless.io.tables.limits import check_width
 from tearless.options import ReadOptions
 
 T = TypeVar("T")
+
+JOINTS = "_=:. -"  # what stands between a category and a level, in the name of a dummy column
 
 
 class Pass(Protocol):
@@ -35,11 +38,26 @@ class Source:
     categorical: dict[int, Declared] = field(default_factory=dict)
     unit: str = "row"  # what `Block.places` counts
     notices: list[str] = field(default_factory=list)
+    decimal: str = "."  # as a file of text has it
     counted: bool = True
-    numeric: bool = False  # a matrix of numbers in memory
     bare: bool = False  # a numeric array, whose columns are known by position alone
     remote: bool = False  # its rows are on a cluster, and must stay there
     sample_size: int | None = None  # as the file of a covariance matrix states it
+
+    def mapped(self, change: Callable[[Block], Block]) -> "Source":
+        """The same rows, of which each block is changed as it is read."""
+        return replace(self, each=lambda function: self.each(partial(_after, change, function)))
+
+
+def _after(change: Callable[[Block], Block], function: Callable[[Block], T], block: Block) -> T:
+    return function(change(block))
+
+
+def dummies_of(category: str, names: Sequence[str]) -> list[str]:
+    """The columns that may spell out a category: "site_a" of "site", or "a" and "b" of "a|b"."""
+    parts, start = category.split("|"), tuple(category + joint for joint in JOINTS)
+    found = [name for name in names if name.startswith(start) or name in parts]
+    return found if len(found) > 1 else []
 
 
 def choose(
@@ -55,8 +73,9 @@ def choose(
         dropped = [] if options.drop is None else list(map(str, options.drop))
         known = set(names)
         for name in map(str, [*wanted, *dropped, *keys, *(options.types or ())]):
-            if name not in known:
+            if name not in known and (name not in wanted or not dummies_of(name, names)):
                 raise unknown("column", name, names)
+        wanted = wanted + [each for name in set(wanted) - known for each in dummies_of(name, names)]
         kept = set(wanted) - set(dropped) | set(map(str, keys))
         chosen = [j for j in chosen if names[j] in kept]
         left_out = [name for name in names if name not in kept]

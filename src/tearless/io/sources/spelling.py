@@ -32,6 +32,12 @@ def _number(point: str, comma: str) -> re.Pattern[str]:
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
 # Full-width signs and unbreakable spaces. NFKC would also make 102 of 10².
 _NARROW = str.maketrans("．，－＋\xa0\u202f\u2009", ".,-+   ")
+_CURRENCY = r"[A-Z]{0,2}[$¢-¥֏؋৳฿៛₠-⃀]|Rs\.?|kr\.?|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK"
+_QUANTITY = re.compile(
+    rf"(?P<sign>[-−])?(?:(?P<before>{_CURRENCY}) ?)?(?P<number>[-−+]?(?:\d[\d.,'’]*+|\.\d+))"
+    r"(?(before)| ?(?P<after>(?:[^\W\d_]|[°‰$¢-¥₠-⃀])"
+    r"(?:[^\s\d]|[23]\b){0,11}(?: ?[a-zA-Z/]{1,9})?))"
+)
 _CATEGORY = ("category", "categorical")
 _WHOLE = re.compile(r"-?\d+[.,]0")  # as pandas writes a column of codes that has a blank
 _KEY = re.compile(r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:id|uuid|guid)$")
@@ -92,6 +98,13 @@ class Spelling(NamedTuple):
         cells = (self.label(text, [text.strip()]) for text in texts)
         return tuple(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
 
+    def quantity(self, word: str) -> tuple[float, str] | None:
+        """The number and the unit of a word such as "40 years" or "₹512.57"."""
+        match = _QUANTITY.fullmatch(word.translate(_NARROW))
+        if not match or (value := self.number(match["number"])) is None:
+            return None
+        return -value if match["sign"] else value, match["before"] or match["after"]
+
     def number(self, text: str) -> float | None:
         if not (match := _NUMBERS[self.decimal].fullmatch(text)):
             return inf if _INFINITE.fullmatch(text) else None
@@ -114,21 +127,33 @@ def stated_levels(wanted: object) -> list[str]:
     return list(map(str, wanted)) if isinstance(wanted, Iterable) else []
 
 
-def find_decimal(cells: Iterable[str], separator: str) -> str:
-    """The decimal mark under which these cells are numbers. 1,234 alone proves nothing."""
+def find_decimal(rows: Sequence[Sequence[str]], separator: str) -> str | None:
+    """The decimal mark that these rows prove, if any. 1,234 and 1.234 alone prove nothing."""
     proof: dict[str, list[str]] = {".": [], ",": []}
-    open_case = None
-    for cell in (cell.strip().translate(_NARROW) for cell in cells):
-        fitting = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
-        if len(fitting) == 1:
-            proof[fitting[0]].append(cell)
-        elif fitting and "," in cell:
-            open_case = cell
+    grouped, hundreds = dict[int, str](), set[int]()  # by column: such as 1.234, and such as 987
+    for row in rows:
+        for j in range(0, len(row), len(row) // 30 + 1):
+            cell = row[j].strip().translate(_NARROW)
+            cell = quantity["number"] if (quantity := _QUANTITY.fullmatch(cell)) else cell
+            fitting = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)]
+            if len(fitting) == 1:
+                proof[fitting[0]].append(cell)
+            elif fitting and ("," in cell or "." in cell):
+                grouped[j] = cell
+            elif fitting and sum(map(str.isdecimal, cell)) == 3:
+                hundreds.add(j)
     rare, common = sorted(proof.values(), key=len)
     if 10 * len(rare) > len(common) and separator != ",":
-        doubt = f"The file has both {common[0]!r} and {rare[0]!r}"
-    elif open_case and not common and separator != ",":
-        doubt = f"In {open_case!r} the comma may mark decimals or thousands"
-    else:
+        raise _ambiguous(f"The file has both {common[0]!r} and {rare[0]!r}")
+    if common:
         return "," if len(proof[","]) > len(proof["."]) else "."
-    raise InputError(f"{doubt}. Say which is the decimal mark: `decimal` is ',' or '.'.")
+    for j, cell in grouped.items():
+        if "," in cell and separator != ",":
+            raise _ambiguous(f"In {cell!r} the comma may mark decimals or thousands")
+        if "." in cell and (separator == ";" or j in hundreds):
+            raise _ambiguous(f"In {cell!r} the point may mark decimals or thousands")
+    return None
+
+
+def _ambiguous(doubt: str) -> InputError:
+    return InputError(f"{doubt}. Say which is the decimal mark: `decimal` is ',' or '.'.")

@@ -1,7 +1,8 @@
 """From a block's cells to the rows that are fitted, in which a category is its indicators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +11,31 @@ from tearless.dag.column import Column
 from tearless.errors import InputError
 from tearless.io.sources.block import EXACT, Block, Words
 from tearless.io.sources.spelling import Spelling
-from tearless.io.tables.wild import Fences
 from tearless.wording import listed, quoted
+
+BLANK = "(blank)"  # the first level of a column whose cells are ticked or empty
 
 
 def starts_of(columns: Sequence[Column], lags: int = 0) -> Ints:
     """Where each node's encoded columns start, and then where the last one's end."""
     widths = [column.width if column.levels else 1 for column in columns]
     return np.array([0, *widths * (lags + 1)]).cumsum()
+
+
+class Fences(NamedTuple):
+    """How far from their medians the values of some encoded columns are unusual, and wild."""
+
+    columns: Ints
+    median: Floats
+    unusual: Floats
+    wild: Floats
+
+    def cells(self, rows: Floats) -> tuple[Ints, Ints]:
+        """The wild cells, and the unusual ones in their rows, which would be left unexplained."""
+        distance = abs(rows.take(self.columns, 1) - self.median)
+        spoilt = (distance > self.wild).any(axis=1).nonzero()[0]
+        i, j = (distance[spoilt] > self.unusual).nonzero()
+        return spoilt[i], self.columns[j]
 
 
 @dataclass
@@ -64,19 +82,37 @@ class Encoder:
         return rows
 
     def treated(self, rows: Floats) -> Floats:
-        if self.fences:
-            rows = self.fences.blanked(rows)
+        if self.fences and (wild := self.fences.cells(rows))[0].size:
+            rows = rows.copy()
+            rows[wild] = np.nan
         if self.ranks:
             rows = rows.copy()
             for j, values in self.ranks.items():
-                rows[:, j] = _normal_scores(rows[:, j], values)
+                rows[:, j] = normal_scores(rows[:, j], values)
         return rows
+
+    def scales(self, sample: Floats) -> dict[str, Floats]:
+        """The sorted values of each numeric column, among which its ranks are read."""
+        return {
+            column.name: np.sort(sample[~np.isnan(sample[:, j]), j])
+            for j, column in zip(self.starts.tolist(), self.columns, strict=False)
+            if column.has_units
+        }
+
+    def take_ranks(self, scales: Mapping[str, Floats]) -> None:
+        """Turn numbers into their normal scores on these scales."""
+        named = zip(self.starts.tolist(), self.columns, strict=False)
+        self.ranks = {j: scales[column.name] for j, column in named if column.name in scales}
+        # Scores keep the order of counts, but are no counts.
+        self.columns = [
+            c._replace(kind="ordinal") if c.kind == "count" and scales else c for c in self.columns
+        ]
 
     def _levels(self, block: Block, k: int) -> Floats:
         column = self.columns[k]
         codes = self._codes(block, k, block.labelled(self.positions[k]))[:, None]
         cells = codes == np.arange(1, len(column.levels)) if column.kind == "category" else codes
-        return np.where(codes < 0, np.nan, cells)
+        return np.where(codes < 0, 0.0 if column.levels[0] == BLANK else np.nan, cells)
 
     def _codes(self, block: Block, k: int, words: Words) -> Ints:
         """Each cell's position among column k's levels, or -1. Any other word is refused."""
@@ -112,7 +148,7 @@ def _plain(word: str, column: Column) -> float | str:
     return word.lower() if column.kind == "binary" else word
 
 
-def _normal_scores(x: Floats, values: Floats) -> Floats:
+def normal_scores(x: Floats, values: Floats) -> Floats:
     """Where x stands among the sorted `values`, on the Gaussian scale. Ties share a score."""
     from scipy.special import ndtri
 

@@ -1,7 +1,7 @@
 """The last passes over a source, which leave its moments and the rows that are kept."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -17,7 +17,9 @@ from tearless.io.tables.survey import Survey, sample_size
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
 from tearless.table.missing import RowPass, estimate
+from tearless.table.moments import Moments
 from tearless.table.panels import block_rows
+from tearless.table.scatter import Scatter
 from tearless.table.table import Table
 
 _IN_MEMORY = 2**25  # cells of a time series, beyond which they wait in a file
@@ -54,7 +56,7 @@ def gather(
 
     known = None
     if found.scatter and encoder.selects and encoder.finite and not lags:
-        known = found.scatter.only(encoder.positions).moments()
+        known = _from_survey(found.scatter, encoder.positions)
     moments = known or estimate(
         rows,
         starts,
@@ -77,6 +79,18 @@ def every_row(source: Source, encoder: Encoder, sample: Floats, options: ReadOpt
     else:
         rows = encoder.treated(sample)
     return _lagged(rows, histories(source, options)[0]) if options.lags else rows
+
+
+def _from_survey(scatter: Scatter, columns: list[int]) -> Moments | None:
+    """The moments that spare a second pass, unless extreme units have cost them their digits."""
+    mean, C, d = (
+        scatter.mean[columns],
+        scatter.S[np.ix_(columns, columns)] / scatter.n,
+        len(columns),
+    )
+    if (1e-6 * abs(mean) + 1e-100 < np.sqrt(C.diagonal().clip(0))).all() and C.trace() < 1e200:
+        return Moments(scatter.n, mean, C, np.arange(d + 1), np.ones(d, np.int64))
+    return None
 
 
 def _refuse_remote(source: Source, purpose: str) -> None:
@@ -122,8 +136,5 @@ def _encoded(encoder: Encoder, function: Callable[[Floats], Any], block: Block) 
     step = block_rows(int(encoder.starts[-1]))
     if block.size <= 4 * step:
         return function(encoder(block))
-    total = function(encoder(block.take(slice(step))))
-    for top in range(step, block.size, step):
-        more = function(encoder(block.take(slice(top, top + step))))
-        total = tuple(a + b for a, b in zip(total, more, strict=True))
-    return total
+    slices = (block.take(slice(top, top + step)) for top in range(0, block.size, step))
+    return reduce(lambda a, b: a.plus(b), (function(encoder(part)) for part in slices))

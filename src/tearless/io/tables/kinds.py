@@ -12,7 +12,8 @@ from tearless.dag.column import Column, Kind
 from tearless.errors import InputError, unknown
 from tearless.io.sources.source import Declared, Source
 from tearless.io.sources.spelling import Spelling, is_key, stated_levels
-from tearless.io.tables import bookkeeping
+from tearless.io.tables import identifiers
+from tearless.io.tables.encoding import BLANK
 from tearless.io.tables.limits import MAX_LEVELS
 from tearless.io.tables.survey import Survey, tallies
 from tearless.options import ReadOptions
@@ -45,7 +46,7 @@ def infer(
         if name in keys:
             continue
         plain = fractions and not ties and low < high and j not in typist.special
-        if plain and not bookkeeping.is_telling(name):
+        if plain and not identifiers.is_suspect(name):
             outcomes[j] = Column(name, "continuous", (), source.n - int(present))
         else:
             outcomes[j] = typist.first_look(j)
@@ -53,11 +54,14 @@ def infer(
     labelled = [j for j, outcome in outcomes.items() if outcome is None]
     for j, tally in tallies(source, found.sample, labelled).items():
         outcomes[j] = typist.of_levels(j, tally)
-    shuffled = [j for j, outcome in outcomes.items() if outcome == bookkeeping.SHUFFLED]
-    if len(shuffled) > 1:  # One column of 1 to n numbers the rows, but several are ranks.
-        outcomes |= {j: typist.continuous(j) for j in shuffled}
     if keep_all:
         outcomes |= {j: typist.continuous(j) for j in outcomes if isinstance(outcomes[j], str)}
+    else:
+        present = found.extent.present
+        constant = [j for j in outcomes if outcomes[j] == "constant" and present[j] < source.n]
+        blanks = [each.missing for each in outcomes.values() if isinstance(each, Column)]
+        for j, tally in tallies(source, found.sample, constant).items():
+            outcomes[j] = typist.of_ticks(j, tally, np.median(blanks or [0])) or "constant"
     return Typed(
         {j: outcome for j, outcome in outcomes.items() if isinstance(outcome, Column)},
         {j: outcome for j, outcome in outcomes.items() if isinstance(outcome, str)},
@@ -118,7 +122,7 @@ class _Typist:
             self.marks |= marks
             return self._of_numbers(j, x, strays=bool(words))
         tally = sample.labelled(j).tally()
-        if kind or not tally or not (reason := bookkeeping.in_words(name, tally)):
+        if kind or not tally or not (reason := identifiers.in_words(name, tally)):
             return None
         if reason == "identifiers" and _are_quantities(words):
             # As numbers, they are refused by cell: to set them aside would lose a variable.
@@ -126,8 +130,7 @@ class _Typist:
         return reason
 
     def _are_labels(self, j: int, x: Floats) -> bool:
-        name, extent = self.source.names[j], self.found.extent
-        return is_key(name) and not extent.fractions[j] and len(np.unique(x)) > 2
+        return is_key(self.source.names[j]) and len(np.unique(x)) > 2
 
     def _of_numbers(self, j: int, x: Floats, strays: bool) -> Column | str:
         name, kind, options = self.source.names[j], self.kinds.get(j), self.options
@@ -150,10 +153,8 @@ class _Typist:
         if kind:
             return column
         asked = options.columns is not None and name in options.columns
-        if not asked and len(values) > 2:
-            reason = bookkeeping.in_numbers(name, x, not fractions)
-            if reason:
-                return reason
+        if not asked and len(values) > 2 and (reason := identifiers.in_numbers(name, x)):
+            return reason
         # Ties tell a discrete column, whatever its units. Whole numbers alone do not.
         if not fractions and (counts * (counts - 1)).sum() > 0.02 * len(x) ** 2:
             return column._replace(kind="ordinal" if low < 0 or (low and high <= 10) else "count")
@@ -187,6 +188,14 @@ class _Typist:
         binary = len(levels) == 2 and kind != "category"
         return Column(name, "binary" if binary else "category", levels, missing)
 
+    def of_ticks(self, j: int, tally: Counter[str], usual: float) -> Column | None:
+        """A column of one value is a tick box if it has more blanks than is `usual` here."""
+        name, blanks = self.source.names[j], self.source.n - tally.total()
+        is_box = blanks > 2 * usual + 2 or (blanks and self.kinds.get(j) == "binary")
+        if not is_box or j in self.declared or len(ticks := tally.keys() - self.doubtful) != 1:
+            return None
+        return Column(name, "binary", (BLANK, *ticks))
+
     def _arranged(self, tally: Counter[str], sort: bool) -> tuple[str, ...]:
         """Levels that have no declared order. The first is the reference.
 
@@ -196,8 +205,13 @@ class _Typist:
         numbers = {word: x for word in tally if (x := self.spelling.number(word)) is not None}
         if len(numbers) == len(tally):
             return tuple(sorted(tally, key=numbers.__getitem__))
-        words = sorted(tally, key=str.casefold) if sort else [w for w, _ in tally.most_common()]
+        words = sorted(tally, key=_natural) if sort else [w for w, _ in tally.most_common()]
         return tuple(sorted(words, key=lambda word: word.casefold() not in _BASELINES))
+
+
+def _natural(word: str) -> str:
+    """A key under which "5 mg" comes before "10 mg"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), word.casefold())
 
 
 def _in_one_case(tally: Counter[str]) -> Counter[str]:

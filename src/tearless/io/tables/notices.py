@@ -6,6 +6,8 @@ from unicodedata import normalize
 import numpy as np
 
 from tearless.dag.column import Column
+from tearless.io.tables.encoding import BLANK
+from tearless.io.tables.survey import Survey
 from tearless.table.moments import Moments
 from tearless.wording import counted, listed, quoted
 
@@ -23,21 +25,33 @@ def copied(name: str, original: str) -> str:
     return f"Set aside {name!r}: it copies, rescales or relabels {original!r}."
 
 
-def wild(counts: dict[str, int], first: str) -> str:
-    cells = listed([f"{name!r} ({count:,})" for name, count in counts.items()])
+def merged(name: str, dummies: Sequence[str]) -> str:
     return (
-        f"Treated {counted(sum(counts.values()), 'wild value')} as missing, the first in {first}: "
-        f"{cells}. `keep_wild` keeps them, and transform='rank' suits skewed columns."
+        f"Read {listed(list(map(repr, dummies)), 6)} as the levels of one category, {name!r}. "
+        "To keep them apart, make them binary in `types`."
     )
 
 
+def numbering(
+    columns: Sequence[Column], positions: Sequence[int], found: Survey, n: int
+) -> list[str]:
+    """The columns that run 1, 2, 3 down the rows, which only the user can judge."""
+    extent = found.extent
+    spanning = (extent.high - extent.low == n - 1) & (abs(extent.low - 0.5) == 0.5)
+    return [
+        f"{column.name!r} is taken for a variable. If it only numbers the rows, `drop` it."
+        for column, j in zip(columns, positions, strict=True)
+        if spanning[j] and n > 2 and (np.diff(found.sample.numbers[:, j]) >= 1).all()
+    ]
+
+
 def about_columns(columns: Sequence[Column], moments: Moments) -> list[str]:
-    """Ordinal columns, levels that look like slips, missing cells, and pairs seldom seen."""
+    """Tick boxes, levels that look like slips, missing cells, and pairs seldom seen."""
     notices = []
-    if ordered := [repr(column.name) for column in columns if column.kind == "ordinal"]:
+    if boxes := [repr(column.name) for column in columns if column.levels[:1] == (BLANK,)]:
         notices.append(
-            f"Ordinal columns are modelled as numbers: {listed(ordered)}. "
-            "If one's values are mere codes, make it a category in `types`."
+            f"Read as tick boxes, in which a blank means no: {listed(boxes)}. "
+            "If one is a constant with missing cells, `drop` it."
         )
     for column in columns:
         if column.levels and (twins := _twins(column.levels)):

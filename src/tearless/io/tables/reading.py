@@ -1,6 +1,6 @@
 """From whatever the user has to a typed table: survey, type, encode, and take the moments."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,17 +12,16 @@ from tearless.errors import InputError
 from tearless.io.sources import open_source
 from tearless.io.sources.source import Source
 from tearless.io.sources.spelling import Spelling
-from tearless.io.tables import notices
-from tearless.io.tables.codes import refuse_codes
+from tearless.io.tables import notices, repairs
 from tearless.io.tables.copies import find_copies
 from tearless.io.tables.covariance import from_covariance, is_covariance
+from tearless.io.tables.duplicates import without_duplicates
 from tearless.io.tables.encoding import Encoder
 from tearless.io.tables.gathering import every_row, gather
 from tearless.io.tables.kinds import Typed, infer
 from tearless.io.tables.limits import check_size
-from tearless.io.tables.plain import plain_table
+from tearless.io.tables.outliers import blank_wild, refuse_codes
 from tearless.io.tables.survey import Survey, survey
-from tearless.io.tables.treatment import fence, sorted_values, take_ranks
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
 from tearless.table.table import Preprocessing, Table, permuted
@@ -50,8 +49,6 @@ def read_table(
     source = _opened(data, whole, client, monitor, least=0 if options.sample_size else 2)
     if options.sample_size or source.sample_size is not None:
         return from_covariance(source, options, keep_rows)
-    if as_published and (plain := plain_table(source, options)):
-        return plain
     found = survey(source, seed)
     if is_covariance(found.sample):
         raise InputError(
@@ -60,7 +57,20 @@ def read_table(
         )
     keys = [str(key) for key in (options.time, options.series) if key is not None]
     keep_all = as_published and source.bare
-    typed = infer(source, found, options, keys, keep_all)
+    source, found, dummies = _repaired(source, found, options, seed)
+    typed = infer(source, found, _typing(options, dummies), keys, keep_all)
+    given = {
+        *map(str, () if options.columns is None else options.columns),
+        *map(str, options.types or ()),
+    }
+    open_ = {j: column for j, column in typed.columns.items() if column.name not in given}
+    if not as_published and (groups := repairs.find_dummies(source.names, found.sample, open_)):
+        for name, members in groups.items():
+            dummies |= {source.names[j]: name for j in members}
+            source.notices.append(notices.merged(name, [source.names[j] for j in members]))
+        source = repairs.with_categories(source, groups, ())
+        found = survey(source, seed)
+        typed = infer(source, found, _typing(options, dummies), keys, keep_all)
     told = source.notices + [
         notices.set_aside(source.names[j], typed.aside[j]) for j in typed.aside
     ]
@@ -73,23 +83,26 @@ def read_table(
 
     encoder = _encoder(source, found, typed, options, keep_rows)
     sample = encoder.plain(found.sample)
-    preprocessing = Preprocessing()
-    if options.transform == "rank":
-        preprocessing = Preprocessing(scales=sorted_values(encoder, sample))
-        take_ranks(encoder, preprocessing.scales)
-    elif not (as_published or options.keep_wild):
-        preprocessing = Preprocessing(blanks_wild=True)
-        told += fence(encoder, sample, source, found.extent)
+    ranked = options.transform == "rank"
+    blanks_wild = not (ranked or as_published or options.keep_wild)
+    preprocessing = Preprocessing(blanks_wild, encoder.scales(sample) if ranked else {}, dummies)
+    encoder.take_ranks(preprocessing.scales)
+    if blanks_wild:
+        told += blank_wild(encoder, sample, source, found.extent)
         refuse_codes(encoder, sample, found.extent)
+    if not keep_all:
+        told += notices.numbering(encoder.columns, encoder.positions, found, source.n)
     table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor)
     _refuse_overflow(table, found, encoder)
 
-    aside = [*source.left_out, *keys, *(source.names[j] for j in typed.aside)]
+    aside = [*source.left_out, *keys, *dummies, *(source.names[j] for j in typed.aside)]
     if not keep_all and (copies := find_copies(table.moments, table.rows)):
         names = table.names
         told += [notices.copied(names[j], names[i]) for j, i in copies.items()]
         aside += [names[j] for j in copies]
         table = permuted(table, np.delete(np.arange(len(names)), list(copies)))
+    if not (as_published or options.keep_duplicates or options.lags):
+        table = without_duplicates(table)
     told += [*table.notices, *notices.about_columns(table.columns, table.moments)]
     return replace(table, notices=tuple(told), set_aside=tuple(aside), preprocessing=preprocessing)
 
@@ -104,17 +117,17 @@ def encode(
     names = [column.name for column in columns]
     if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
         data = dict(zip(names, data.T, strict=True))
-    types: Any = {column.name: column.levels for column in columns if column.levels}
+    types: Any = {column.name: column.levels or "continuous" for column in columns}
     options = replace(options, columns=names, drop=None, types=types, sample_size=None)
     source = _opened(data, options, None, Monitor(), least=1)
-    found = survey(source, 0)
+    source, found, _ = _repaired(source, survey(source, 0), options, 0)
     position = {name: j for j, name in enumerate(source.names)}
     typed = Typed({position[column.name]: column for column in columns}, {})
     encoder = _encoder(source, found, typed, options, keep_rows=True)
     sample = encoder.plain(found.sample)
-    take_ranks(encoder, preprocessing.scales)
+    encoder.take_ranks(preprocessing.scales)
     if preprocessing.blanks_wild:
-        fence(encoder, sample, source, found.extent)
+        blank_wild(encoder, sample, source, found.extent)
     return every_row(source, encoder, sample, options)
 
 
@@ -128,6 +141,40 @@ def _opened(data: Any, options: ReadOptions, client: Any, monitor: Monitor, leas
             f"and needs at least {least}."
         )
     return source
+
+
+def _repaired(
+    source: Source, found: Survey, options: ReadOptions, seed: int
+) -> tuple[Source, Survey, dict[str, str]]:
+    """Take the units off numbers, and put together the chosen categories that come as dummies."""
+    given, dummies = source, dict[str, str]()
+    if found.sample.words:
+        types = (options.types or {}).items()
+        numeric = {str(name) for name, kind in types if str(kind) in ("continuous", "count")}
+        spelling = Spelling.of(options, source.names)._replace(
+            decimal=options.decimal or source.decimal
+        )
+        source = repairs.without_units(source, found.sample, spelling, numeric)
+    wanted = [
+        name
+        for name in map(str, () if options.columns is None else options.columns)
+        if name not in source.left_out
+    ]
+    if groups := repairs.named_dummies(source.names, found.sample, wanted):
+        dummies = {source.names[j]: name for name, members in groups.items() for j in members}
+        needed = {*wanted, *dummies, options.time, options.series}
+        others = [j for j, name in enumerate(source.names) if name not in needed]
+        source = repairs.with_categories(source, groups, others)
+    return source, found if source is given else survey(source, seed), dummies
+
+
+def _typing(options: ReadOptions, dummies: Mapping[str, str]) -> ReadOptions:
+    """The options under which what was put together from dummies is a category."""
+    if not dummies:
+        return options
+    return replace(
+        options, types={**dict.fromkeys(dummies.values(), "category"), **(options.types or {})}
+    )
 
 
 def _encoder(

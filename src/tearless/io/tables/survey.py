@@ -6,46 +6,17 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tearless.arrays import Floats
-from tearless.io.sources.block import Block, joined
+from tearless.arrays import Floats, Ints
+from tearless.io.sources.block import Block, Words, joined
 from tearless.io.sources.source import Source
 from tearless.io.tables.limits import MAX_LEVELS
-from tearless.io.tables.reservoir import Reservoir
 from tearless.table.extent import Extent
-from tearless.table.moments import Moments
+from tearless.table.scatter import Scatter
 
 SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2**25
-
-
-class Scatter(NamedTuple):
-    """The sums of products about the mean, of n rows of numbers."""
-
-    n: int
-    mean: Floats
-    S: Floats
-
-    @classmethod
-    def of(cls, X: Floats) -> "Scatter":
-        mean = np.full(len(X), 1 / len(X)) @ X
-        Z = X - mean
-        return cls(len(X), mean, Z.T @ Z)
-
-    def plus(self, other: "Scatter") -> "Scatter":
-        n, step = self.n + other.n, other.mean - self.mean
-        between = np.outer(step, step * (self.n * other.n / n))
-        return Scatter(n, self.mean + step * (other.n / n), self.S + other.S + between)
-
-    def only(self, columns: list[int]) -> "Scatter":
-        return Scatter(self.n, self.mean[columns], self.S[np.ix_(columns, columns)])
-
-    def moments(self) -> Moments | None:
-        """None after a missing or infinite cell, and for constants and extreme units."""
-        C, d = self.S / self.n, len(self.S)
-        if (1e-6 * abs(self.mean) + 1e-100 < np.sqrt(C.diagonal())).all() and C.trace() < 1e200:
-            return Moments(self.n, self.mean, C, np.arange(d + 1), np.ones(d, np.int64))
-        return None
 
 
 class Survey(NamedTuple):
@@ -71,7 +42,7 @@ def survey(source: Source, seed: int) -> Survey:
     if source.counted and source.n <= size:
         sample = joined(list(source.each(_itself)))
         return Survey(sample, Extent.of(sample.numbers), set(sample.words))
-    reservoir, total = Reservoir(size, len(source.names)), None
+    reservoir, total = _Reservoir(size, len(source.names)), None
     for lots, hopeful, summary in source.each(partial(_look, seed, size, source.n)):
         reservoir.add(lots, hopeful)
         total = total.plus(summary) if total else summary
@@ -127,13 +98,60 @@ def _look(seed: int, size: int, n: int, block: Block) -> tuple[Floats, Block, _S
     lots = np.random.Generator(np.random.PCG64(seed).advance(block.start)).random(block.size)
     # A higher lot stands no chance among so many rows, by eight standard deviations.
     hopeful = np.flatnonzero(lots < (size + 8 * size**0.5) / max(n, block.start + block.size))
-    present, low, high = Extent.of(block.numbers)[:3]
+    present, low, high, mean = Extent.of(block.numbers)[:4]
     scatter = None
     if present.min() == block.size and len(present) <= 2000:
         with np.errstate(all="ignore"):
-            scatter = Scatter.of(block.numbers)
+            scatter = Scatter.of(block.numbers - mean, mean)
     summary = _Summary(block.size, present, low, high, set(block.words), scatter)
     return lots[hopeful], block.take(hopeful), summary
+
+
+class _Reservoir:
+    """Keeps the `size` rows that drew the lowest lots. A few spare slots make evictions rare."""
+
+    def __init__(self, size: int, width: int) -> None:
+        slots = size + size // 16 + 1
+        self.size, self.bar = size, 1.0  # A row has a chance only with a lot up to the bar.
+        self.lots = np.full(slots, np.inf)  # infinite in a free slot
+        self.numbers, self.places = np.empty((slots, width)), np.empty(slots, np.int64)
+        self.words: dict[int, NDArray[np.object_]] = {}  # None where a cell holds no word
+
+    def add(self, lots: Floats, block: Block) -> None:
+        rows = np.arange(block.size)
+        while (rows := rows[lots[rows] <= self.bar]).size:
+            free = np.flatnonzero(self.lots > self.bar)[: len(rows)]
+            self.lots[free] = lots[rows[: len(free)]]
+            self._put(free, block, rows[: len(free)])
+            if (rows := rows[len(free) :]).size:
+                self._evict()
+
+    def sample(self) -> Block:
+        """The rows that are kept, in their first order."""
+        self._evict()
+        kept = np.flatnonzero(self.lots <= self.bar)
+        kept = kept[self.places[kept].argsort()]
+        words = {j: _coded(self.words[j][kept].tolist()) for j in sorted(self.words)}
+        words = {j: each for j, each in words.items() if each.labels}
+        return Block(self.numbers[kept], words, self.places[kept])
+
+    def _evict(self) -> None:
+        self.bar = min(self.bar, np.partition(self.lots, self.size - 1)[self.size - 1])
+
+    def _put(self, slots: Ints, block: Block, rows: Ints) -> None:
+        self.numbers[slots], self.places[slots] = block.numbers[rows], block.places[rows]
+        for j in self.words.keys() - block.words.keys():
+            self.words[j][slots] = None
+        for j, (codes, labels) in block.words.items():
+            if j not in self.words:
+                self.words[j] = np.full(len(self.lots), None)
+            self.words[j][slots] = np.array([*labels, None], dtype=object)[codes[rows]]
+
+
+def _coded(cells: list[str | None]) -> Words:
+    labels = [word for word in dict.fromkeys(cells) if word is not None]
+    code = {None: -1} | {word: k for k, word in enumerate(labels)}
+    return Words(np.array([code[cell] for cell in cells]), labels)
 
 
 def _tally(columns: Sequence[int], block: Block) -> dict[int, Counter[str]]:

@@ -80,10 +80,11 @@ def standardized(table: Table, common: bool = False) -> Table:
     rows = table.rows - old.mean
     rows *= scale
     for block in _wide_blocks(old):
-        values, vectors = np.linalg.eigh(C[block, block])
-        T = vectors / np.sqrt(np.where(values > 1e-12 * values[-1], values, 1.0)) @ vectors.T
+        T = _by_frequency(old.mean[block]) / scale[block, None]
+        values, vectors = np.linalg.eigh(T.T @ C[block, block] @ T)
+        T = T @ (vectors / np.sqrt(np.where(values > 1e-12 * values[-1], values, 1.0)) @ vectors.T)
         C[:, block] = C[:, block] @ T
-        C[block] = T @ C[block]
+        C[block] = T.T @ C[block]
         C[:, block] = C[block].T
         rows[:, block] = rows[:, block] @ T
     moments = replace(old, mean=np.zeros_like(old.mean), C=C)
@@ -134,6 +135,13 @@ def filled(table: Table) -> Floats:
     if table.moments.seen is None:
         return table.rows
     return conditional_means(table.rows, table.moments)
+
+
+def _by_frequency(shares: Floats) -> Floats:
+    """From a category's centred indicators to those of all its levels but the commonest."""
+    every = np.column_stack([-np.ones(len(shares)), np.eye(len(shares))])
+    counts = np.append(1 - shares.sum(), shares).round(12)
+    return every[:, np.argsort(-counts, kind="stable")[1:]]
 
 
 def _wide_blocks(moments: Moments) -> list[slice]:

@@ -43,9 +43,14 @@ def blank_wild(encoder: Encoder, sample: Floats, source: Source, extent: Extent)
     suspects = (reach > _SUSPECT * extent.spread)[encoder.positions].nonzero()[0].tolist()
     if not (suspects := [k for k in suspects if encoder.columns[k].has_units]):
         return []
-    columns, extent = encoder.starts[suspects], extent.only([encoder.positions[k] for k in suspects])
+    columns, extent = (
+        encoder.starts[suspects],
+        extent.only([encoder.positions[k] for k in suspects]),
+    )
     fences = Fences(columns, *np.transpose([_fence(sample, j, source.n) for j in columns]))
-    if not (np.maximum(extent.high - fences.median, fences.median - extent.low) > fences.wild).any():
+    if not (
+        np.maximum(extent.high - fences.median, fences.median - extent.low) > fences.wild
+    ).any():
         return []
     encoder.fences = fences
     counts, first = Counter[str](), 0

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tearless.errors import InputError
 from tearless.io.tables.reading import encode
 from tearless.learning import learned
-from tearless.likelihood import Equations, Regressions
+from tearless.likelihood import Mechanisms, Regressions
 from tearless.options import Options
 from tearless.options.declare import declared
 
@@ -63,7 +63,7 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         self.graph_ = graph
         self.adjacency_matrix_ = np.pad(graph.weights, (0, 1))[np.ix_(nodes, nodes)]
         nonlinear = graph.model == "nonlinear"
-        self._likelihood = Regressions(graph, table) if nonlinear else Equations(graph)
+        self._likelihood = Regressions(graph, table) if nonlinear else Mechanisms(graph)
         return self
 
     def score(self, X: Any, y: Any = None) -> float:

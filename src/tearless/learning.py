@@ -12,6 +12,7 @@ from tearless.dag.record import Record
 from tearless.display import monitored
 from tearless.graph import Graph
 from tearless.graph.foreign import as_knowledge
+from tearless.graph.held import Held
 from tearless.io.tables.derived import with_formulas
 from tearless.io.tables.reading import read_table
 from tearless.model.domain import check_values
@@ -54,7 +55,7 @@ def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
 
             alone = replace(checked, client=None, n_jobs=1)
             record = bootstrap(record, table, partial(_refit, constraints, alone), checked, monitor)
-    return Graph.of(record), table
+    return Graph.of(record, Held(table, data, checked)), table
 
 
 def prepare(

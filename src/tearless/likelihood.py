@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
 from sklearn.dummy import DummyRegressor
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import RidgeCV
@@ -14,29 +13,30 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from tearless.arrays import Floats
+from tearless.dag.equations import mechanisms_of
 from tearless.dag.record import Record
-from tearless.families import response
-from tearless.model.system import System
+from tearless.model.cells import cells
 from tearless.table.table import Table, filled
 
 _MOST_ROWS = 5000  # to fit a regression on
 
 
-class Equations:
-    """The likelihood of a linear, logistic or Poisson graph, under its own equations."""
+class Mechanisms:
+    """The likelihood of a graph that holds its own model."""
 
     def __init__(self, graph: Record) -> None:
-        self.system, self.model = System(graph, "A score"), graph.model
+        self.graph = graph
 
     def score(self, rows: Floats) -> float:
-        system = self.system
-        eta = system.intercepts + np.hstack(
-            [system.drive(j, rows) for j in range(len(system.blocks))]
-        )
-        y = rows[:, : system.q]
-        if self.model == "linear":
-            return _per_row(_gaussian(y - eta, system.variances))
-        return _per_row(y * eta - response(eta, self.model)[0] - gammaln(y + 1))
+        X, total = cells(rows, self.graph.columns), 0.0
+        assert self.graph.equations
+        for j, mechanism in enumerate(mechanisms_of(self.graph, "A score")):
+            family = X[:, [j, *mechanism.parents]]
+            family = family[~np.isnan(family).any(axis=1)]
+            # A column without variance has no density, and is left out.
+            if len(family) and any(self.graph.equations[j].variance):
+                total += float(mechanism.law.log_prob(family[:, 1:], family[:, 0]).mean())
+        return total
 
 
 class Regressions:

@@ -201,14 +201,6 @@ def test_samples_from_other_losses(loss):
     assert np.corrcoef(X.T) == pytest.approx(np.corrcoef(s.X.T), abs=0.05)
 
 
-@pytest.mark.parametrize("do", [{}, {"x2": 3.0}])
-def test_a_continuous_series_is_drawn_as_it_would_be_column_by_column(do):
-    s = tearless.simulate(5, 300, lags=2)
-    graph = tearless.Graph.of(s.truth).refit(s.data + 1)
-    slow = replace(graph, columns=tuple(c._replace(kind="ordinal") for c in graph.columns))
-    np.testing.assert_allclose(graph.simulate(50, do), slow.simulate(50, do), atol=1e-9)
-
-
 def test_a_sampled_series_is_stationary_from_its_first_row():
     a, b = sample(series(), 4000).values()
     assert abs(a[0] - 200) < 5

@@ -68,6 +68,9 @@ def test_pgmpy_reads_dagitty_and_networkx(study, arrows, tmp_path):
     graph.save(tmp_path / "g.dagitty")
     model = DAG.from_dagitty(filename=tmp_path / "g.dagitty")
     assert set(model.edges) == set(DAG(graph.to_networkx().edges).edges) == arrows(graph)
+    dag = DAG((digraph := graph.to_networkx()).edges)
+    dag.add_nodes_from(digraph)
+    assert set(dag) == set(graph.names)
     assert model.get_cpds("dose").beta[1] == graph.weights[0, 1]
 
 

@@ -213,3 +213,17 @@ def test_ranked_counts_are_simulated_as_scores():
 def test_rename_needs_a_mapping(chain):
     with pytest.raises(InputError, match="old names"):
         chain.rename(["a"])
+
+
+def test_no_matrix_of_a_graph_can_be_written_to(full):
+    for matrix in (full.weights, full.lagged_weights, full.undecided, full.report.raw_weights):
+        with pytest.raises(ValueError, match="read-only"):
+            matrix[...] = 0
+
+
+def test_a_cut_collider_directs_nothing(arrows):
+    e = np.random.default_rng(0).normal(size=(4, 5000))
+    c = e[0] + 0.25 * e[1] + e[2]
+    graph = tearless.learn({"a": e[0], "b": e[1], "c": c, "d": c + e[3]})
+    assert arrows(graph) == {("a", "c"), ("b", "c"), ("c", "d")}
+    assert arrows(graph.rethreshold(0.3)) == {frozenset("ac"), frozenset("cd")}

@@ -32,7 +32,7 @@ Kind = Annotated[
     str | None,
     Option(
         metavar="KIND",
-        help="What a png or svg shows: graph, heatmap or convergence.",
+        help="What a png or svg shows: graph, heatmap, shapes or convergence.",
         rich_help_panel="Output",
     ),
 ]

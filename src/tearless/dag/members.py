@@ -6,6 +6,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
+from tearless.dag.equations import own_mechanism
 from tearless.dag.equivalence import Pair, Pattern, topological_order
 from tearless.dag.record import Confidence, Edge, Equation, Record
 from tearless.errors import InputError
@@ -41,8 +42,8 @@ def as_member(graph: R) -> R:
 def pointed(graph: R, arrows: Iterable[Pair]) -> R:
     """Turn edges until they point like `arrows`, which must leave no cycle.
 
-    Within a class, a linear model over numbers turns exactly: the new weights are those that a fit
-    would give. Any other turn leaves the edge without a coefficient, and the weights stale.
+    Within a class, linear equations over numbers turn exactly: the new weights are those that a
+    fit would give. Any other turn leaves the edge without a coefficient, and the weights stale.
     """
     edges = {graph.ends(edge): edge for edge in graph.links}
     wrong = [(j, i) for i, j in arrows if (j, i) in edges]
@@ -54,7 +55,7 @@ def pointed(graph: R, arrows: Iterable[Pair]) -> R:
     for i, j in wrong:
         edge = _turned(edges.pop((i, j)))
         if graph.signed(edge):
-            edge = edge._replace(weight=1.0, standardized=None, measure="mark")
+            edge = edge._replace(weight=1.0, standardized=None, measure="mark", shape=None)
         edges[j, i] = edge
     links = tuple(edges.get(ends) or edges[ends[::-1]] for ends in map(graph.ends, graph.links))
     if wrong:
@@ -64,7 +65,8 @@ def pointed(graph: R, arrows: Iterable[Pair]) -> R:
 
 def outdated(graph: R) -> R:
     """The graph once its edges have changed: what was fitted to the old ones no longer holds."""
-    return replace(graph, equations=None, stale=graph.stale or graph.report.rows > 0)
+    stale = graph.stale or graph.report.rows > 0
+    return replace(graph, equations=None, mechanisms=(), stale=stale)
 
 
 def without_interval(confidence: Confidence | None) -> Confidence | None:
@@ -86,7 +88,7 @@ def _turn_covered(
         parents[j].add(i)
 
     def turn(x: int, y: int) -> bool:
-        if parents[y] != parents[x] | {x}:
+        if parents[y] != parents[x] | {x} or own_mechanism(graph, x) or own_mechanism(graph, y):
             return False
         if not all(graph.signed(edges[z, y]) for z in parents[y]):
             return False

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from tearless.arrays import Bools, Floats
 from tearless.dag.column import Column
 from tearless.errors import unknown
 from tearless.mechanisms import Mechanism
+
+A = TypeVar("A", bound=Floats | Bools)
 
 # Why an edge points the way it does. An undecided edge has no reason. "method" is the word of a
 # method that claims every direction, and "given" that of a graph which the user supplied.
@@ -118,6 +120,11 @@ class Report:
     spreads: tuple[float, ...] = ()  # of each cause, lagged ones too: they rank a cycle's edges
     set_aside: tuple[str, ...] = ()  # columns of the table that are not nodes
 
+    def __post_init__(self) -> None:
+        for name in ("raw_weights", "raw_lagged_weights"):
+            if (matrix := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _read_only(matrix))
+
     @property
     def outer_iterations(self) -> int:
         return len(self.steps)
@@ -161,7 +168,7 @@ class Record:
         for edge in self.links:
             if edge.reason is None:
                 marks[edge.source, edge.target] = marks[edge.target, edge.source] = True
-        return marks
+        return _read_only(marks)
 
     def position(self, name: object) -> int:
         """Where the column of this name stands."""
@@ -186,6 +193,12 @@ class Record:
         ends = self.columns[edge.source].kind, self.columns[edge.target].kind
         return edge.measure == "estimate" and self.model != "nonlinear" and "category" not in ends
 
+    def shape(self, edge: Edge) -> Shape | None:
+        """How the edge acts, or None if the graph does not say."""
+        if edge.shape or edge.coefficients:
+            return edge.shape or "levels"
+        return "straight" if self.signed(edge) else None
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
@@ -196,4 +209,10 @@ class Record:
         layers = np.zeros((self.lags + 1, d, d))
         for edge in self.links:
             layers[edge.lag, edge.source, edge.target] = edge.weight
-        return layers
+        return _read_only(layers)
+
+
+def _read_only(array: A) -> A:
+    view = array.view()
+    view.flags.writeable = False
+    return cast(A, view)

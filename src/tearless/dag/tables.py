@@ -34,7 +34,7 @@ def edge_table(graph: Record) -> Cells:
     table |= _lags(graph, edges)
     if graph.report.options.get("bootstrap") or any(edge.confidence for edge in edges):
         table |= _confidence(edges)
-    return table
+    return table | {"shape": [graph.shape(edge) for edge in edges]}
 
 
 def weak_table(graph: Record) -> Cells:

@@ -11,7 +11,7 @@ from tearless.errors import InputError
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
-_TYPES = dict.fromkeys(("source", "target", "direction", "reason"), "object")
+_TYPES = dict.fromkeys(("source", "target", "direction", "reason", "shape"), "object")
 _TYPES |= {"lag": "int64", "signed": "bool"}
 
 

@@ -1,7 +1,7 @@
 """The public face of a record. Each method hands over to the module that does the work."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from tearless.dag import editing, tables, text
@@ -10,6 +10,7 @@ from tearless.dag.sketch import Sketch
 from tearless.graph import files as formats
 from tearless.graph import frames, reweighing
 from tearless.graph.foreign import as_knowledge, sketched
+from tearless.graph.held import Held
 from tearless.io.atomic import PathLike
 from tearless.io.graphs import digraph
 from tearless.io.knowledge import Knowledge
@@ -31,9 +32,12 @@ class Graph(Record):
     the graph came about.
     """
 
+    _held: Held = field(default_factory=Held)
+
     @classmethod
-    def of(cls, record: Record) -> Self:
-        return cls(*(getattr(record, field.name) for field in fields(Record)))
+    def of(cls, record: Record, held: Held | None = None) -> Self:
+        parts = {part.name: getattr(record, part.name) for part in fields(Record)}
+        return cls(**parts, _held=held or Held())
 
     @classmethod
     def from_edges(
@@ -100,14 +104,15 @@ class Graph(Record):
 
     def orient(self, source: str, target: str) -> Self:
         """Point an edge from `source` to `target`, and the undecided ones that must then follow."""
-        return editing.orient(self, source, target)
+        return reweighing.carried_over(
+            self, editing.orient(self, source, target), self._held.sample
+        )
 
     def settle(self, knowledge: Knowledge | PathLike) -> Self:
         """Direct the undecided edges that the knowledge decides, and those that then follow."""
         known = as_knowledge(knowledge)
-        return editing.settle(
-            self, *known.constraints(self.names, self.lags, self.report.set_aside)
-        )
+        masks = known.constraints(self.names, self.lags, self.report.set_aside)
+        return reweighing.carried_over(self, editing.settle(self, *masks), self._held.sample)
 
     def member(self) -> Self:
         """One DAG of the class: each undecided edge becomes an arrow, for an "arbitrary" reason."""
@@ -118,11 +123,12 @@ class Graph(Record):
 
     def around(self, *names: str, steps: int = 1) -> Self:
         """The part of the graph within so many edges of these columns, to plot or to save."""
-        return editing.around(self, names, steps)
+        return replace(editing.around(self, names, steps), _held=Held())
 
     def refit(self, data: Any, *, loss: str | None = None, **reading: Any) -> Self:
         """The same edges, with weights fitted to `data`. It is read as the first fit's data was."""
-        return reweighing.refit(self, data, loss, reading)
+        graph, held = reweighing.refit(self, data, loss, reading)
+        return replace(graph, _held=held)
 
     def rethreshold(self, threshold: float) -> Self:
         """Cut anew, without refitting. Required edges stay.
@@ -147,9 +153,9 @@ class Graph(Record):
         formats.save(self, path, kind)
 
     def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw the "graph", its "heatmap" or the fit's "convergence" with Matplotlib.
+        """Draw the "graph", its "heatmap", its edges' "shapes" or the fit's "convergence".
 
-        By default it is the graph, unless that is too large to draw.
+        Matplotlib paints them. By default it is the graph, unless that is too large to draw.
         """
         from tearless.report.plots import plot
 

@@ -9,24 +9,77 @@ import numpy as np
 from tearless.arrays import Bools
 from tearless.dag.claims import claimed
 from tearless.dag.editing import lag_suffixes, with_links
+from tearless.dag.equations import own_mechanism
+from tearless.dag.equivalence import Pattern
 from tearless.dag.members import R, without_interval
 from tearless.dag.record import Edge, Record
 from tearless.dag.rounding import round_to_dag
 from tearless.errors import InputError, unknown
+from tearless.graph.held import Held
 from tearless.io.knowledge import Knowledge
+from tearless.io.tables.encoding import starts_of
 from tearless.io.tables.reading import read_table
+from tearless.io.tables.survey import sample_size
 from tearless.model import estimate
+from tearless.model.cells import indicators
 from tearless.model.domain import check_values
+from tearless.model.sampling import Model
 from tearless.options import Options, ReadOptions
 from tearless.options.declare import declared, number
+from tearless.table import missing
 from tearless.table.table import Table, permuted
 
 
-def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> R:
+def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> tuple[R, Held]:
     if loss is None and graph.model == "nonlinear":
         raise InputError("This graph is nonlinear. Pass loss='l2' to give it linear weights.")
-    loss = loss or ("l2" if graph.model == "linear" else graph.model)
-    table = _table(graph, data, loss, reading)
+    loss = loss or _loss(graph)
+    table, options = table_for(graph, data, loss, reading)
+    return _fitted(graph, table, loss), Held(table, data, options)
+
+
+def carried_over(graph: R, turned: R, table: Table | None) -> R:
+    """`turned`, with the model of `graph`, if they differ only in how undecided edges point.
+
+    The columns whose parents changed are fitted again: on the table or else, since all members of
+    a class hold the same distribution, on rows drawn from the model.
+    """
+    edges = zip(graph.links, turned.links, strict=True)
+    moved = [old for old, new in edges if old[:2] != new[:2]]
+    if turned.equations or not graph.equations or any(edge.reason for edge in moved):
+        return turned
+    changed = {j for edge in moved for j in edge[:2]}
+    part = replace(turned, links=tuple(edge for edge in turned.links if edge.target in changed))
+    fit = _fitted(part, table or _drawn(graph), _loss(graph))
+    assert fit.equations
+    edges_by_ends = {graph.ends(edge): edge for edge in graph.links} | {
+        graph.ends(edge): edge if table else edge._replace(std_error=None) for edge in fit.links
+    }
+    sources = [fit if j in changed else graph for j in range(len(graph.columns))]
+    mechanisms = tuple(own_mechanism(source, j) for j, source in enumerate(sources))
+    return replace(
+        turned,
+        links=tuple(edges_by_ends[graph.ends(e)]._replace(reason=e.reason) for e in turned.links),
+        equations=tuple((source.equations or ())[j] for j, source in enumerate(sources)),
+        mechanisms=mechanisms if any(mechanisms) else (),
+        stale=False,
+    )
+
+
+def _drawn(graph: Record) -> Table:
+    model, columns = Model(graph, "Turning an edge"), graph.columns * (graph.lags + 1)
+    X = model.rows(sample_size(model.size), np.random.default_rng(0))
+    rows = np.hstack([indicators(column, x) for column, x in zip(columns, X.T, strict=True)])
+    starts = starts_of(graph.columns, graph.lags)
+    moments = missing.estimate(rows, starts, np.diff(starts)[: model.d])
+    return Table(graph.columns, moments, rows, graph.lags)
+
+
+def _loss(graph: Record) -> str:
+    return graph.model if graph.model in ("logistic", "poisson") else "l2"
+
+
+def _fitted(graph: R, table: Table, loss: str) -> R:
     links, equations = estimate(table, {graph.ends(e): e.reason for e in graph.links}, loss)
     rows = round(table.moments.n)
     model: Any = "linear" if loss == "l2" else loss
@@ -39,6 +92,7 @@ def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> R:
         ),
         model=model,
         equations=equations,
+        mechanisms=(),
         report=replace(graph.report, rows=rows, notices=table.notices),
         edits=(*graph.edits, f"Refitted the weights on {rows:,} rows."),
         stale=False,
@@ -54,10 +108,28 @@ def rethreshold(graph: R, threshold: float) -> R:
     kept = [e for e in graph.links if e.strength >= threshold or required[graph.ends(e)]]
     if len(kept) == len(graph.links):
         return graph
-    return with_links(graph, kept, f"Dropped the edges of strength under {threshold:g}.")
+    edit = f"Dropped the edges of strength under {threshold:g}."
+    return with_links(graph, _still_compelled(graph, kept), edit)
 
 
-def _table(graph: Record, data: Any, loss: str, reading: dict[str, Any]) -> Table:
+def _still_compelled(graph: Record, edges: list[Edge]) -> list[Edge]:
+    """The edges, undecided where only a collider that is now gone had directed them."""
+    arrows = Pattern(graph.ends(edge) for edge in edges if edge.reason).parents
+    before = Pattern(map(graph.ends, graph.links))
+    pattern = Pattern(undecided=map(graph.ends, edges))
+
+    def stands(edge: Edge) -> bool:
+        i, j = graph.ends(edge)
+        collides = any(k != i and not before.adjacent(i, k) for k in arrows[j])
+        return collides if edge.reason == "structure" else bool(edge.reason)
+
+    directed = set(pattern.orient(map(graph.ends, filter(stands, edges))))
+    return [e if graph.ends(e) in directed else e._replace(reason=None) for e in edges]
+
+
+def table_for(
+    graph: Record, data: Any, loss: str, reading: dict[str, Any]
+) -> tuple[Table, Options]:
     """The graph's columns of `data`, read as the fit read them unless `reading` says otherwise."""
     given, known = graph.report.options, declared(ReadOptions)
     open_to_change = known.keys() - {"columns", "drop", "lags"}
@@ -81,7 +153,7 @@ def _table(graph: Record, data: Any, loss: str, reading: dict[str, Any]) -> Tabl
     for name in graph.names:
         if name not in position:
             raise InputError(f"The column {name!r} cannot be fitted. {' '.join(table.notices)}")
-    return permuted(table, np.array([position[name] for name in graph.names]))
+    return permuted(table, np.array([position[name] for name in graph.names])), options
 
 
 def _cut_raw_weights(graph: R, threshold: float) -> R:

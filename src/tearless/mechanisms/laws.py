@@ -1,15 +1,18 @@
-"""The distributions of a column given its parents. Each has `mean`, `sample` and `log_prob`."""
+"""The distributions of a column given its parents. Each has `mean`, `draw` and `log_prob`.
 
+`draw` turns standard Gaussian noise z into the column's values.
+"""
+
+from collections.abc import Callable
 from math import log, pi
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.random import Generator
 
 from tearless.arrays import Floats, Ints
 from tearless.mechanisms.predictors import Matrix, Predictor, Vector, Warp
 
-MAX_LOG_RATE = 34.0  # A Poisson draw overflows soon after.
+MAX_LOG_RATE = 34.0  # Soon after, floating point skips whole numbers.
 _NODES = 24  # of the quadrature for a mean
 
 
@@ -26,10 +29,10 @@ class Number(NamedTuple):
         if self.transform is None:  # The noise has mean 0.
             return self.location(P)[:, 0]
         z, weights = np.polynomial.hermite_e.hermegauss(_NODES)
-        return self.at(P, z[None]) @ (weights / weights.sum())
+        return np.asarray(self.at(P, z[None]) @ (weights / weights.sum()))
 
-    def sample(self, P: Floats, rng: Generator) -> Floats:
-        return self.at(P, rng.standard_normal((len(P), 1)))[:, 0]
+    def draw(self, P: Floats, z: Floats) -> Floats:
+        return self.at(P, z[:, None])[:, 0]
 
     def at(self, P: Floats, z: Floats) -> Floats:
         """The quantiles of y that match the Gaussian quantiles z, a row of them for each case."""
@@ -53,12 +56,44 @@ class Table(NamedTuple):
     shares: Matrix  # a row for each of them, and a last one for any other
 
     def __call__(self, P: Floats) -> Floats:
-        codes = np.zeros(P.shape, np.int64)
+        seen = np.array(self.cells, np.int64).reshape(len(self.cells), len(self.cuts))
+        # The cells and the cases are numbered alike, and anew before the numbers could overflow.
+        keys = np.zeros(len(seen) + len(P), np.int64)
         for k, cuts in enumerate(self.cuts):
-            codes[:, k] = np.searchsorted(cuts, P[:, k])
-        cells, which = np.unique(codes, axis=0, return_inverse=True)
-        row = {cell: k for k, cell in enumerate(self.cells)}
-        return np.array(self.shares)[[row.get(tuple(cell), -1) for cell in cells.tolist()]][which]
+            keys = keys * (len(cuts) + 1) + np.append(seen[:, k], np.searchsorted(cuts, P[:, k]))
+            if keys.max(initial=0) > 4 * len(keys):
+                keys = np.unique(keys, return_inverse=True)[1]
+        row = np.full(keys.max(initial=0) + 1, -1)
+        row[keys[: len(seen)]] = np.arange(len(seen))
+        return np.array(self.shares)[row[keys[len(seen) :]]]
+
+
+class Shares(NamedTuple):
+    """A linear probability model: the mean of each later level's indicator, kept above a floor."""
+
+    mean: Predictor
+    low: float  # An indicator is this, or a step more.
+    step: float
+    floor: float
+    kind: Literal["shares"] = "shares"
+
+    def __call__(self, P: Floats) -> Floats:
+        later = (self.mean(P) - self.low) / self.step
+        shares: Floats = np.hstack([1 - later.sum(axis=1, keepdims=True), later]).clip(self.floor)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+class Rounded(NamedTuple):
+    """The probabilities of a Gaussian number, once rounded to the nearest level's position."""
+
+    mean: Predictor
+    deviation: float
+    levels: int
+    kind: Literal["rounded"] = "rounded"
+
+    def __call__(self, P: Floats) -> Floats:
+        below = _uniform((np.arange(0.5, self.levels - 1) - self.mean(P)) / self.deviation)
+        return np.diff(below, prepend=0.0, append=1.0)
 
 
 class Levels(NamedTuple):
@@ -66,7 +101,7 @@ class Levels(NamedTuple):
 
     values: Vector  # increasing
     logits: Predictor | None = None
-    table: Table | None = None
+    table: Table | Shares | Rounded | None = None
     kind: Literal["levels"] = "levels"
 
     def probabilities(self, P: Floats) -> Floats:
@@ -76,14 +111,14 @@ class Levels(NamedTuple):
         assert self.logits
         eta = self.logits(P)
         odds: Floats = np.exp(eta - eta.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def mean(self, P: Floats) -> Floats:
-        return self.probabilities(P) @ np.array(self.values)
+        return np.asarray(self.probabilities(P) @ np.array(self.values))
 
-    def sample(self, P: Floats, rng: Generator) -> Floats:
+    def draw(self, P: Floats, z: Floats) -> Floats:
         below = self.probabilities(P).cumsum(axis=1)[:, :-1]
-        return np.array(self.values)[(below < rng.random((len(P), 1))).sum(axis=1)]
+        return np.asarray(np.take(self.values, (below < _uniform(z)[:, None]).sum(axis=1)))
 
     def log_prob(self, P: Floats, y: Floats) -> Floats:
         """A number between the values counts as the nearest."""
@@ -111,9 +146,17 @@ class Count(NamedTuple):
     def mean(self, P: Floats) -> Floats:
         return self.origin + self.step * self.rate(P)
 
-    def sample(self, P: Floats, rng: Generator) -> Floats:
+    def draw(self, P: Floats, z: Floats) -> Floats:
+        from scipy.special import betainc, gammaincc
+
         rate, a = self.rate(P), self.dispersion
-        return self.origin + self.step * rng.poisson(rng.gamma(1 / a, a * rate) if a else rate)
+
+        def below(k: Floats, at: Ints) -> Floats:
+            if a:
+                return np.asarray(betainc(1 / a, k + 1, 1 / (1 + a * rate[at])))
+            return np.asarray(gammaincc(k + 1, rate[at]))
+
+        return self.origin + self.step * _whole_quantile(below, rate, rate + a * rate**2, z)
 
     def log_prob(self, P: Floats, y: Floats) -> Floats:
         from scipy.special import betaln, gammaln, xlogy
@@ -123,6 +166,35 @@ class Count(NamedTuple):
             return np.asarray(xlogy(k, rate) - rate - gammaln(k + 1))
         ways = -betaln(1 / a, k + 1) - np.log(k + 1 / a)
         return np.asarray(ways + xlogy(k, a * rate) - (k + 1 / a) * np.log1p(a * rate))
+
+
+class Tally(NamedTuple):
+    """A count by least squares: a gamma variable of this mean and variance, rounded at random."""
+
+    location: Predictor
+    variance: float
+    kind: Literal["tally"] = "tally"
+
+    def mean(self, P: Floats) -> Floats:
+        return self.location(P)[:, 0].clip(1e-9)
+
+    def draw(self, P: Floats, z: Floats) -> Floats:
+        mean = self.mean(P)
+        return _whole_quantile(lambda k, at: self._below(k, mean[at]), mean, self.variance + 1, z)
+
+    def log_prob(self, P: Floats, y: Floats) -> Floats:
+        mean, k = self.mean(P), np.rint(y)
+        mass: Floats = (self._below(k, mean) - self._below(k - 1, mean)).clip(1e-12)
+        return np.log(mass)
+
+    def _below(self, k: Floats, mean: Floats) -> Floats:
+        """The probability of at most k: the gamma's distribution, integrated from k to k + 1."""
+        from scipy.special import gammainc
+
+        scale = max(self.variance, 1e-9) / mean
+        t = np.array([k, k + 1]).clip(0)
+        area = t * gammainc(mean / scale, t / scale) - mean * gammainc(mean / scale + 1, t / scale)
+        return np.asarray(area[1] - area[0])
 
 
 class Hurdle(NamedTuple):
@@ -137,8 +209,13 @@ class Hurdle(NamedTuple):
     def mean(self, P: Floats) -> Floats:
         return self.bound + self.leaves.mean(P) * self._beyond(self.amount.mean(P))
 
-    def sample(self, P: Floats, rng: Generator) -> Floats:
-        return self.bound + self.leaves.sample(P, rng) * self._beyond(self.amount.sample(P, rng))
+    def draw(self, P: Floats, z: Floats) -> Floats:
+        from scipy.special import ndtri
+
+        # The upper tail of the noise leaves the bound, and is stretched to make the amount's.
+        within = _uniform(-z) / self.leaves.mean(P).clip(1e-300)
+        amount = self.amount.draw(P, -self.side * ndtri(within.clip(1e-300, 1 - 1e-16)))
+        return self.bound + np.where(within < 1, self._beyond(amount), 0.0)
 
     def log_prob(self, P: Floats, y: Floats) -> Floats:
         off = y != self.bound
@@ -149,4 +226,25 @@ class Hurdle(NamedTuple):
         return self.side * np.abs(y - self.bound)
 
 
-Law: TypeAlias = Number | Levels | Count | Hurdle
+Law: TypeAlias = Number | Levels | Count | Tally | Hurdle
+
+
+def _uniform(z: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return np.asarray(ndtr(z))
+
+
+def _whole_quantile(
+    below: Callable[[Floats, Ints], Floats], mean: Floats, variance: Floats | float, z: Floats
+) -> Floats:
+    """The least whole k >= 0 at which `below(k, rows)` reaches the level of z, by bisection."""
+    u = _uniform(z.clip(-7, 7))
+    odds = u / (1 - u)
+    low = np.floor(mean - np.sqrt(variance / odds)).clip(0)  # Cantelli's bounds
+    high = np.ceil(mean + np.sqrt(variance * odds))
+    while (at := (high - low > high * 1e-15).nonzero()[0]).size:
+        middle = (low[at] + high[at]) // 2
+        enough = below(middle, at) >= u[at]
+        high[at[enough]], low[at[~enough]] = middle[enough], middle[~enough] + 1
+    return np.asarray(high)

@@ -29,7 +29,7 @@ class Curve(NamedTuple):
 
     def __call__(self, P: Floats) -> Floats:
         values, (at, along) = np.array(self.values), locate(np.array(self.knots), P[:, self.parent])
-        return values[at] + along[:, None] * np.diff(values, axis=0)[at]
+        return np.asarray(values[at] + along[:, None] * np.diff(values, axis=0)[at])
 
 
 class Warp(NamedTuple):
@@ -81,9 +81,12 @@ class Predictor(NamedTuple):
 
     intercept: Vector
     terms: tuple[Term, ...] = ()
+    slopes: Matrix = ()  # of straight lines: a row for each parent, or none
 
     def __call__(self, P: Floats) -> Floats:
-        total = np.tile(np.array(self.intercept), (len(P), 1))
+        total = np.full((len(P), len(self.intercept)), self.intercept, float)
+        if self.slopes:
+            total += P @ np.array(self.slopes)
         for term in self.terms:
             total += term.features(P) @ np.array(term.weights)
         return total

@@ -9,7 +9,7 @@ from tearless.errors import unknown
 from tearless.report import svg
 from tearless.report.scene import compose, drawable
 
-KINDS = ("graph", "heatmap", "convergence")
+KINDS = ("graph", "heatmap", "shapes", "convergence")
 
 
 def checked(kind: str) -> str:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
-from tearless.dag.record import Confidence, Reason, Record
+from tearless.dag.record import Confidence, Reason, Record, Shape
 from tearless.dag.sketch import Sketch, finite
 from tearless.dag.tables import CONFIDENCE, edge_table
 from tearless.errors import InputError, unknown
@@ -87,6 +87,7 @@ def _add(sketch: Sketch, cells: Mapping[str, Any], facts: Mapping[str, Any]) -> 
         signed=str(cells.get("signed")).lower() != "false",
         standardized=value("standardized"),
         std_error=value("std_error"),
+        shape=cells.get("shape") if cells.get("shape") in get_args(Shape) else None,
         confidence=None if None in confidence[:4] else Confidence(*confidence),
     )
 

@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tearless.dag.record import Record
-from tearless.report.plots import convergence, heatmap, layered
+from tearless.report.plots import convergence, heatmap, layered, shapes
 from tearless.report.plots.canvas import Canvas
 
 _PAINTERS: dict[str, Callable[[Record, Canvas], Axes]] = {
     "graph": layered.paint,
     "heatmap": heatmap.paint,
+    "shapes": shapes.paint,
     "convergence": convergence.paint,
 }
 _FILE_DPI = 200

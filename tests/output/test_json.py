@@ -73,7 +73,7 @@ def test_a_sparse_graph_makes_a_small_file(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "format 2.*Upgrade"),
+        ('"version": 1', '"version": 3', "format 3.*Upgrade"),
         ('"version": 1', '"version": "1"', "damaged: the version"),
         ("tearless-graph", "other", "not a graph that tearless saved"),
         ('"lags": 2,\n', '"lags": 2\n', "damaged, or not JSON"),

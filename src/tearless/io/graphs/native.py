@@ -16,12 +16,15 @@ import numpy as np
 
 from tearless import __version__
 from tearless.arrays import Floats
+from tearless.dag.equivalence import Pattern
 from tearless.dag.members import refuse_cycle
 from tearless.dag.record import Edge, Record, Report
 from tearless.dag.sketch import MAX_LAG
 from tearless.errors import InputError
+from tearless.mechanisms.laws import Levels
+from tearless.mechanisms.soundness import faults
 
-FORMAT, VERSION = "tearless-graph", 1
+FORMAT, VERSION = "tearless-graph", 2
 
 _KEYS = {"links": "edges"}
 _MATRICES = ("raw_weights", "raw_lagged_weights")
@@ -49,7 +52,7 @@ def read(text: str) -> Record:
             "Upgrade tearless."
         )
     try:
-        _require(version == VERSION, f"the version is {version!r}")
+        _require(type(version) is int and version >= 1, f"the version is {version!r}")
         graph: Record = _Decoder(document).decoded(document, Record, "the graph")
         _check(graph)
     except (TypeError, ValueError, LookupError, OverflowError) as error:
@@ -66,7 +69,8 @@ def _encoded(value: Any, graph: Record) -> Any:
         parts = {field.name: getattr(value, field.name) for field in fields(Report)}
         value = parts | {key: _sparse(parts[key]) for key in _MATRICES}
     elif isinstance(value, tuple) and hasattr(value, "_asdict"):
-        defaults = value._field_defaults  # type: ignore[attr-defined]
+        defaults = dict(value._field_defaults)  # type: ignore[attr-defined]
+        defaults.pop("kind", None)  # It tells the laws apart.
         parts = {k: v for k, v in value._asdict().items() if k not in defaults or v != defaults[k]}
         parts |= {end: graph.label(parts[end]) for end in ("source", "target") if end in parts}
         # For other readers, to whom a null reason would not say that the edge is no arrow.
@@ -108,6 +112,12 @@ def _number_or_object(parts: dict[str, Any]) -> Any:
 _hints = cache(get_type_hints)
 
 
+def _member(value: Any, union: tuple[Any, ...]) -> Any:
+    """The type that the value's "kind" names, or else the first."""
+    named = {getattr(each, "_field_defaults", {}).get("kind"): each for each in union[::-1]}
+    return named.get(value.get("kind"), union[0]) if isinstance(value, dict) else union[0]
+
+
 class _Decoder:
     """Builds a record from JSON values, holding each to the type that its field declares."""
 
@@ -121,8 +131,10 @@ class _Decoder:
 
     def decoded(self, value: Any, kind: Any, where: str) -> Any:
         origin, parts = get_origin(kind), get_args(kind)
-        if origin in (Union, UnionType) and parts[-1] is NoneType:
-            return None if value is None else self.decoded(value, parts[0], where)
+        if origin in (Union, UnionType):
+            if value is None and NoneType in parts:
+                return None
+            return self.decoded(value, _member(value, parts), where)
         if where in ("source", "target"):
             _require(isinstance(value, str) and value in self.positions, f"{value!r} is no column")
             return self.positions[value]
@@ -170,6 +182,23 @@ def _check(graph: Record) -> None:
         sizes = [(len(intercept), len(variance)) for intercept, variance in graph.equations]
         _require(sizes == [(k, k) for k in width], "the equations do not match the columns")
     refuse_cycle(graph, graph.links)
+    if graph.mechanisms:
+        _check_mechanisms(graph)
+
+
+def _check_mechanisms(graph: Record) -> None:
+    matched = graph.equations is not None and len(graph.mechanisms) == len(graph.columns)
+    _require(matched, "the mechanisms do not match the columns")
+    parents = Pattern(map(graph.ends, graph.links)).parents
+    for j, (column, mechanism) in enumerate(zip(graph.columns, graph.mechanisms, strict=True)):
+        if mechanism:
+            name, law = f"the mechanism of {column.name!r}", mechanism.law
+            _require(parents[j].issuperset(mechanism.parents), f"{name} does not match the edges")
+            for fault in faults(mechanism):
+                raise ValueError(f"{name} has {fault}")
+            known = set(range(len(column.levels)))
+            levels = isinstance(law, Levels) and known.issuperset(law.values)
+            _require(levels or not known, f"{name} does not match its levels")
 
 
 def _require(holds: bool, fault: str) -> None:

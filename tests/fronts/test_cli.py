@@ -1,20 +1,24 @@
 import io
 import os
+import re
 import shlex
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
+from curved import curved_graph
 
 import tearless
 from tearless.cli import main
+from tearless.dag.record import Confidence
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COMMAND = [sys.executable, "-m", "tearless"]
@@ -85,6 +89,31 @@ def test_the_terminal_view(run):
     out = run("fit greenhouse.csv --bootstrap 5", terminal=True).out
     for words in ("12 edges", "undecided", "100%", "category", "penalty=", "95% interval"):
         assert words in out
+
+
+def test_the_terminal_shows_the_users_settings_and_not_the_solvers(run):
+    default = run("fit greenhouse.csv --restarts 3", terminal=True).out
+    assert all(name in default for name in ["restarts=3", "penalty=", "min_correlation="])
+    assert not any(name in default for name in ["lambda1", "rho_max", "h_tol", "solver", "refined"])
+    published = run("fit greenhouse.csv --published --h-tol 1e-6", terminal=True).out
+    assert all(name in published for name in ["lambda1=", "threshold=", "h_tol="])
+    assert "rho_max" not in published
+
+
+def test_the_terminal_tells_how_few_resamples_agree_with_an_arrow(run):
+    graph = tearless.Graph.from_edges([("a", "b", 1.0)])
+    edge = graph.links[0]._replace(confidence=Confidence(1, 0.24, 0.42, 0.34, 0.5, 1.5))
+    graph = replace(graph, links=(edge,))
+    graph.save("g.json")
+    assert re.search(r"100%.*24% agree", run("convert g.json", terminal=True).out)
+    assert "support 100%, this direction only 24%" in str(graph)
+
+
+def test_the_terminal_names_a_shape_in_place_of_its_mean_slope(run):
+    curved_graph().save("g.json")
+    out = run("convert g.json", terminal=True).out
+    assert re.search(r"x +-> +square +curve +given", out)
+    assert "only on how much the effect varies" in out
 
 
 def test_names_are_neither_markup_nor_escapes(run):

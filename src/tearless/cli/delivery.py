@@ -1,5 +1,6 @@
 """Hands a result over: to the files asked for, and to a terminal or a pipe."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,33 +60,16 @@ def _print(graph: "Record") -> None:
         from tearless.io.graphs import edge_csv
 
         pipe(edge_csv.write(graph, isolated=False))
-        for links, what in (
-            (graph.weak_links, "Significant links too weak for the graph"),
-            (graph.missed_links, "Links frequent among the resamples, yet not in the graph"),
-        ):
-            if links:
-                say(f"Notice: {what}: {len(links)}. A json or html output lists them.", "yellow")
+        if count := len(graph.missed_links):
+            what = "Links frequent among the resamples, yet not in the graph"
+            say(f"Notice: {what}: {count}. A json or html output lists them.", "yellow")
     for notice in graph.report.notices:
         say(f"Notice: {notice}", "yellow")
     if graph.report.rows and not graph.links:
-        say(f"No edges. {_why_empty(graph)}", "yellow")
+        from tearless.dag.text import why_empty
 
-
-def _why_empty(graph: "Record") -> str:
-    report = graph.report
-    if report.timed_out:
-        return "The time limit came before any was found."
-    if graph.weak_links:
-        return "The significant links are all weak: a lower --min-correlation lets them in."
-    if report.settings.get("refined") and not report.settings.get("threshold"):
-        more = "" if graph.lags else " In a time series, try --lags."
-        return (
-            f"In {report.rows:,} rows, no link stands out from chance. "
-            f"More rows or a lower --penalty would admit fainter ones.{more}"
-        )
-    if report.raw_weights is not None and (largest := abs(report.raw_weights).max()):
-        return f"No weight reaches --threshold. The largest is {largest:.3g}."
-    return "The penalty removed every weight: try a lower --lambda1."
+        why = re.sub(r"`(\w+)`", lambda name: "--" + name[1].replace("_", "-"), why_empty(graph))
+        say(f"No edges. {why}", "yellow")
 
 
 def print_rows(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

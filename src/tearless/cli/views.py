@@ -9,11 +9,21 @@ from rich.table import Table
 from rich.text import Text
 
 from tearless.cli.terminal import console
-from tearless.dag.record import Edge, Record
-from tearless.dag.text import number, printable, summary
+from tearless.dag.record import Edge, Record, Report
+from tearless.dag.text import (
+    BENT,
+    SHAPES,
+    is_uncertain,
+    measure,
+    number,
+    printable,
+    summary,
+    two_levels,
+)
 from tearless.wording import listed
 
 _MOST_ROWS = 200
+_DECISIVE = ("penalty", "min_correlation", "certified", "device", "block_length")
 
 
 def show_graph(graph: Record) -> None:
@@ -62,13 +72,16 @@ def _edges(graph: Record, edges: Sequence[Edge]) -> Table:
         edges = sorted(strongest[:_MOST_ROWS], key=lambda edge: (edge.lag, *edge[:2]))
     rows = [_edge_cells(graph, edge) for edge in edges]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    width = sum(2 + max(len(heading), *(len(row[heading]) for row in rows)) for heading in headings)
+    if "95% interval" in headings and width - 2 > console().width:  # Better than broken names.
+        headings = [heading for heading in headings if heading != "strength"]
     for heading in headings:
         justify: Any = "left" if heading in ("source", "", "target", "direction") else "right"
         is_name = heading in ("source", "target")
         table.add_column(heading, justify=justify, overflow="fold", no_wrap=not is_name)
     for edge, row in zip(edges, rows, strict=True):
         cells = (Text(row[heading]) for heading in headings)
-        table.add_row(*cells, style=None if edge.reason else "yellow")
+        table.add_row(*cells, style=None if edge.reason and not is_uncertain(edge) else "yellow")
     return table
 
 
@@ -76,43 +89,62 @@ def _edge_cells(graph: Record, edge: Edge) -> dict[str, str]:
     def figure(value: float | None, digits: int = 3) -> str:
         return "" if value is None or edge.measure == "mark" else number(value, digits)
 
-    weight, rating = figure(edge.weight), edge.confidence
+    shape, rating = graph.shape(edge), edge.confidence
+    straight, weight = shape == "straight", "" if edge.measure == "mark" else measure(graph, edge)
     cells = {
         "source": printable(graph.label(edge.source, edge.lag)),
         "": "->" if edge.reason else "--",
         "target": printable(graph.label(edge.target)),
-        "weight": weight if graph.signed(edge) or not weight else f"({weight})",
-        "std. error": figure(edge.std_error, 2),
-        "standardized": "" if edge.standardized is None else f"{edge.standardized:.2f}",
+        "weight": weight if shape or not weight else f"({weight})",
+        "std. error": figure(edge.std_error, 2) * straight,
         "95% interval": "",
+        "strength": "" if edge.standardized is None else f"{edge.strength:.2f}",
         "support": "",
         "direction": edge.reason or "undecided",
     }
-    if rating:  # These take the place of the two before them, so that 80 characters do.
-        interval = "" if rating.low is None else f"{figure(rating.low)} to {figure(rating.high)}"
-        cells |= {"95% interval": interval, "support": f"{rating.support:.0%}"}
-        cells |= {"std. error": "", "standardized": ""}
+    if rating:
+        cells |= {"std. error": "", "support": f"{rating.support:.0%}"}
+        if rating.low is not None and (straight or not shape):
+            cells["95% interval"] = f"{figure(rating.low)} to {figure(rating.high)}"
+        if is_uncertain(edge):
+            cells["direction"] = f"{rating.forward:.0%} agree"
     return cells
 
 
 def _notes(graph: Record) -> Iterator[tuple[str, str]]:
-    if any(edge.reason is None for edge in graph.links):
+    edges = graph.links + graph.missed_links
+    if any(edge.reason is None for edge in edges):
         yield "a -- b", "The data leaves the direction open. --tier or --require can settle it."
-    if any(edge.measure != "mark" and not graph.signed(edge) for edge in graph.links):
+    if any(map(is_uncertain, edges)):
+        yield "n% agree", "The direction is uncertain: only these resamples point this way."
+    shapes = {graph.shape(edge) for edge in edges if edge.measure != "mark"}
+    yield from (
+        (shape, words.capitalize())
+        for shape, words in SHAPES.items()
+        if shape in shapes - {"straight"}
+    )
+    if shapes.intersection(BENT):
+        yield "", "To see these shapes, add -o report.html."
+    if None in shapes:
         yield "(weight)", "A strength without a sign: the edge has no single coefficient."
-    if graph.weak_links:
-        links = [
-            f"{' ~ '.join(graph.labels(link))} ({link.partial_correlation:.2f})"
-            for link in graph.weak_links
-        ]
-        yield "weak", f"Significant, but left out by --min-correlation: {listed(links)}"
     linked = {node for edge in graph.links for node in edge[:2]}
     if graph.links and len(linked) < len(graph.columns):
         yield "unlinked", listed([name for j, name in enumerate(graph.names) if j not in linked])
     if graph.report.rows:
         kinds = defaultdict(list)
         for column in graph.columns:
-            kinds[column.kind].append(column.name)
+            pair = two_levels(column) if column.levels else ()
+            kinds[column.kind].append(column.name + (f" ({pair[1]} vs {pair[0]})" if pair else ""))
         yield from ((kind, listed(names)) for kind, names in kinds.items())
-        chosen = {"method": graph.report.options.get("method", "notears")} | graph.report.settings
-        yield "settings", ", ".join(f"{name}={_cell(value)}" for name, value in chosen.items())
+        yield "settings", ", ".join(_settings(graph.report))
+
+
+def _settings(report: Report) -> Iterator[str]:
+    """What the user chose, and the values that decide which edges there are."""
+    decisive = _DECISIVE + ("lambda1", "threshold") * bool(report.options.get("published"))
+    used = {name: report.settings[name] for name in decisive if name in report.settings}
+    for name, value in ({"method": "notears"} | report.options | used).items():
+        if isinstance(value, list | dict):
+            yield f"{name} as given"
+        elif value is not None and name not in ("progress", "n_jobs"):
+            yield f"{name}={_cell(value)}"

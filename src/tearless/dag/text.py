@@ -2,8 +2,18 @@
 
 import re
 
-from tearless.dag.record import Edge, Record
+from tearless.dag.column import Column
+from tearless.dag.record import Edge, Record, Shape
 from tearless.wording import counted
+
+SHAPES: dict[Shape, str] = {
+    "straight": "each unit of the cause does the same.",
+    "curve": "what a unit of the cause does depends on where it starts.",
+    "interaction": "what the cause does depends on another cause.",
+    "spread": "the cause acts only on how much the effect varies.",
+    "levels": "one end is a category, so there is no up or down.",
+}
+BENT = ("curve", "interaction", "spread")  # the shapes that no table of coefficients can tell
 
 # Controls, the overrides that reorder text, and the code points that XML forbids.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -24,6 +34,25 @@ def arrow(graph: Record, edge: Edge) -> str:
     return printable((" -> " if edge.reason else " -- ").join(graph.labels(edge)))
 
 
+def measure(graph: Record, edge: Edge, digits: int = 3) -> str:
+    """The weight, or else the name of a shape that no one number can tell."""
+    shape = graph.shape(edge)
+    return shape if shape and shape != "straight" else number(edge.weight, digits)
+
+
+def two_levels(column: Column) -> tuple[str, ...]:
+    """What a binary column's lower and higher value are called. Nothing for any other column."""
+    if column.kind != "binary":
+        return ()
+    return column.levels or tuple(f"{value:g}" for value in column.values or (0, 1))
+
+
+def is_uncertain(edge: Edge) -> bool:
+    """Whether it is an arrow that under two thirds of the resamples with its link agree with."""
+    rating = edge.confidence
+    return bool(edge.reason and rating and 3 * rating.forward < 2 * rating.support - 1e-9)
+
+
 def summary(graph: Record) -> str:
     """Such as "5 columns, 4 edges (1 undecided)"."""
     counts = {
@@ -35,6 +64,26 @@ def summary(graph: Record) -> str:
     return f"{size} ({among})" if among else size
 
 
+def why_empty(graph: Record) -> str:
+    """Why the graph has no edges, and which `option` would admit some."""
+    report = graph.report
+    if graph.edits or not report.settings:
+        return "None was given, or the edits have left none."
+    if report.timed_out:
+        return "The time limit came before any was found."
+    if graph.weak_links:
+        return "The significant links are all weak: a lower `min_correlation` lets them in."
+    if not report.options.get("published") and not report.settings.get("threshold"):
+        more = "" if graph.lags else " In a time series, try `lags`."
+        return (
+            f"In {report.rows:,} rows, no link stands out from chance. "
+            f"More rows or a lower `penalty` would admit fainter ones.{more}"
+        )
+    if report.raw_weights is not None and (largest := abs(report.raw_weights).max()):
+        return f"No weight reaches `threshold`. The largest is {largest:.3g}."
+    return "The penalty removed every weight: try a lower `lambda1`."
+
+
 def overview(graph: Record, most: int = 20) -> str:
     """The summary, the first edges and the notices."""
     shown = graph.links[:most]
@@ -44,7 +93,11 @@ def overview(graph: Record, most: int = 20) -> str:
     for text, edge in zip(arrows, shown, strict=True):
         weight = "" if edge.measure == "mark" else number(edge.weight)
         kind = "  (strength)" if weight and not graph.signed(edge) else ""
+        if edge.shape in BENT:
+            kind = f"  ({edge.shape}; {'mean slope' if graph.signed(edge) else 'strength'})"
         support = f"  support {edge.confidence.support:.0%}" if edge.confidence else ""
+        if edge.confidence and is_uncertain(edge):
+            support += f", this direction only {edge.confidence.forward:.0%}"
         lines.append(f"  {text:<{width}} {weight:>9}{support}{kind}".rstrip())
     if len(graph.links) > most:
         lines.append(f"  ... and {len(graph.links) - most:,} more in .edges")

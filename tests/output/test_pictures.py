@@ -1,15 +1,20 @@
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib.image
 import numpy as np
 import pytest
+from curved import curve, curved_graph, line, term
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
 
 import tearless
 from tearless import Graph, InputError
+from tearless.mechanisms import Mechanism
+from tearless.mechanisms.laws import Number
+from tearless.mechanisms.predictors import Predictor
 from tearless.report import labels, scene, style
 
 
@@ -69,6 +74,24 @@ def test_sign_strength_support_and_doubt_are_drawn(full):
     curves, heads = full.plot().collections[:2]
     assert [to_hex(colour) for colour in curves.get_edgecolors()[:2]] == colours[:2]
     assert len(heads.get_paths()) < len(curves.get_paths())
+
+
+@pytest.mark.parametrize(
+    ("function", "weight", "colour"),
+    [
+        (np.tanh, 0.6, style.POSITIVE),
+        (lambda x: np.exp(-x), -1.6, style.NEGATIVE),
+        (lambda x: (x + 0.5) ** 2, 1.0, style.EITHER),
+        (lambda x: np.sin(2 * x), 0.3, style.EITHER),
+    ],
+)
+def test_a_curve_has_the_colour_of_a_sign_only_if_it_keeps_to_it(function, weight, colour):
+    graph = curved_graph()
+    law = Number(Predictor((0.0,), (term(curve(0, function)),)), line(0.0))
+    links = (graph.links[0]._replace(weight=weight),)
+    graph = replace(graph, links=links, mechanisms=(None, Mechanism((0,), law)))
+    [stroke] = scene.compose(graph).edges
+    assert (stroke.look.colour, stroke.note.text) == (colour, "curve")
 
 
 @pytest.mark.parametrize("kind", ["graph", "heatmap"])

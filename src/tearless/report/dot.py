@@ -1,7 +1,7 @@
 """Graphviz's DOT. The graph has no name and each statement a semicolon, as DoWhy needs."""
 
 from tearless.dag.record import Record
-from tearless.dag.text import number, printable
+from tearless.dag.text import measure, printable
 from tearless.io.graphs import unrolled
 from tearless.io.graphs.unrolled import quoted
 from tearless.report import style
@@ -22,11 +22,10 @@ def write(graph: Record) -> str:
         facts = [f'color="{look.colour}"', f"penwidth={look.width:.1f}"]
         if edge.measure != "mark":
             key = "coefficient" if graph.signed(edge) else "strength"
-            facts += [f'label="{number(edge.weight)}"', f'{key}="{float(edge.weight)!r}"']
+            facts += [f'label="{measure(graph, edge)}"', f'{key}="{float(edge.weight)!r}"']
         if edge.confidence:
             facts.append(f'support="{edge.confidence.support:g}"')
-        if edge.reason is None:
-            facts += ["dir=none", "style=dashed"]
+        facts += ["dir=none"] * (not look.directed) + ["style=dashed"] * look.dashed
         lines.append(f"{source} -> {target} [{', '.join(facts)}]")
         if edge.reason is None:  # A program that ignores `dir` still finds no one-way arrow.
             lines.append(f"{target} -> {source} [dir=none, style=invis, constraint=false]")

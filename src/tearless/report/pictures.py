@@ -37,8 +37,13 @@ def inline(graph: Record, legend: bool = True) -> str:
         return svg.paint(graph, compose(graph, legend))
     from tearless.report.plots import rendered
 
-    image = base64.b64encode(rendered(graph, "heatmap", "png")).decode()
-    return f'<img alt="Heat map of the weights" width="900" src="data:image/png;base64,{image}">'
+    return image(
+        rendered(graph, "heatmap", "png"), "png", 'alt="Heat map of the weights" width="1200"'
+    )
+
+
+def image(content: bytes, kind: str, attributes: str) -> str:
+    return f'<img {attributes} src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
 
 
 def for_notebook(graph: Record) -> str:

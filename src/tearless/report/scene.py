@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from tearless.dag.equivalence import Pattern, topological_order
 from tearless.dag.record import Edge, Record
-from tearless.dag.text import number
+from tearless.dag.text import measure, two_levels
 from tearless.errors import InputError
 from tearless.report import style
-from tearless.report.labels import text_width, wrapped
+from tearless.report.labels import shortened, text_width, wrapped
 from tearless.report.layout import Point, Room, Route, arrange, in_rows
 
 # Past these a drawing is a tangle, and a heat map says more.
@@ -81,6 +81,11 @@ def drawable(graph: Record) -> bool:
     return sum(depth[j] - depth[i] for i, j in pairs) <= MAX_CROSSED_LAYERS
 
 
+def captioned(graph: Record) -> bool:
+    """Whether the drawing writes anything on its edges."""
+    return len(graph.links) <= _MAX_WEIGHTS and any(_caption(graph, edge) for edge in graph.links)
+
+
 def compose(graph: Record, legend: bool = True) -> Scene:
     if not drawable(graph):
         raise InputError(
@@ -89,11 +94,11 @@ def compose(graph: Record, legend: bool = True) -> Scene:
             "Use the heat map, or draw a part of the graph with graph.around(name)."
         )
     places = {node: divmod(node, len(graph.columns))[::-1] for node in _nodes(graph)}
-    lines = {node: wrapped(graph.label(*place)) for node, place in places.items()}
+    lines = {node: _lines(graph, *place) for node, place in places.items()}
     pairs = [graph.ends(edge) for edge in graph.links]
     sizes = {node: _size(lines[node]) for node in places}
-    looks = style.looks(graph)
-    captions = [_caption(edge) if len(pairs) <= _MAX_WEIGHTS else "" for edge in graph.links]
+    looks, noted = style.looks(graph), captioned(graph)
+    captions = [_caption(graph, edge) if noted else "" for edge in graph.links]
     rooms = [
         Room(look.head, (text_width(caption, NOTE_SIZE), NOTE_HEIGHT) if caption else None)
         for look, caption in zip(looks, captions, strict=True)
@@ -121,14 +126,22 @@ def _nodes(graph: Record) -> list[int]:
     return [*range(len(graph.columns)), *sorted(lagged)]
 
 
+def _lines(graph: Record, column: int, lag: int) -> list[str]:
+    """The name, and of two words the one that "raises" and "lowers" speak of."""
+    lines = wrapped(graph.label(column, lag))
+    if graph.columns[column].levels and (pair := two_levels(graph.columns[column])):
+        lines.append(f"({shortened(pair[1], 14)} vs {shortened(pair[0], 14)})")
+    return lines
+
+
 def _size(lines: Sequence[str]) -> Point:
     width = 16 + max(16, *(text_width(line, NAME_SIZE) for line in lines))
     return width, 12 + LINE_HEIGHT * len(lines)
 
 
-def _caption(edge: Edge) -> str:
-    """The weight, and the support unless it is full."""
-    parts = [number(edge.weight, 2).replace("-", "−")] * (edge.measure != "mark")
+def _caption(graph: Record, edge: Edge) -> str:
+    """The measure, and the support unless it is full."""
+    parts = [measure(graph, edge, 2).replace("-", "−")] * (edge.measure != "mark")
     if edge.confidence and edge.confidence.support < 0.995:
         parts.append(f"({edge.confidence.support:.0%})")
     return " ".join(parts)

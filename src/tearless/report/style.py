@@ -1,13 +1,32 @@
-"""How an edge looks, in every picture. Colour is sign, width is strength, and pallor is doubt."""
+"""How an edge looks, in every picture. Colour is sign, width is strength, and pallor is doubt.
+
+Pallor doubts the link, and dashes doubt only its direction.
+"""
 
 from typing import NamedTuple
 
-from tearless.dag.record import Edge, Record
+import numpy as np
 
-# Blue and vermilion of Okabe and Ito's palette, which differ under every colour blindness.
+from tearless.dag.equations import own_mechanism
+from tearless.dag.record import Edge, Record
+from tearless.dag.text import BENT, is_uncertain
+from tearless.mechanisms.laws import Table
+from tearless.mechanisms.predictors import Curve
+
+# The hues are of Okabe and Ito's palette, which differ under every colour blindness.
 POSITIVE, NEGATIVE, UNSIGNED = "#0072b2", "#d55e00", "#3d444d"
+EITHER, SPREAD = "#009e73", "#cc79a7"
+MEANINGS = {
+    POSITIVE: "raises",
+    NEGATIVE: "lowers",
+    EITHER: "raises or lowers",
+    SPREAD: "changes the spread",
+    UNSIGNED: "no sign",
+}
 INK, MUTED, FILL, BORDER = "#1c2128", "#59636e", "#f3f5f8", "#98a2ae"
 THINNEST, THICKEST = 0.7, 3.4
+
+_STEADY = 0.8  # of a curve's ups and downs, the least share that must add up to one rise or fall
 
 
 class Look(NamedTuple):
@@ -23,10 +42,29 @@ class Look(NamedTuple):
         return (5.5 + 1.1 * self.width) * self.directed
 
 
+def trend(graph: Record, edge: Edge) -> int:
+    """1 if the edge raises its target, -1 if it lowers it, and 0 if either word might mislead."""
+    shape, sign = graph.shape(edge), 1 if edge.weight > 0 else -1
+    if shape == "straight":
+        return sign
+    mechanism = own_mechanism(graph, edge.target)
+    if shape != "curve" or mechanism is None or any(mechanism.parts(Table)):
+        return 0
+    knots = {mechanism.parents[curve.parent]: curve.knots for curve in mechanism.parts(Curve)}
+    if (source := graph.ends(edge)[0]) not in knots:
+        return sign  # A line, bent only by the target's rising scale.
+    # Without an interaction, the other parents shift the curve and do not turn it.
+    typical = [np.median(knots.get(i, 0.0)) for i in mechanism.parents]
+    P = np.tile(typical, (len(knots[source]), 1))
+    P[:, mechanism.parents.index(source)] = knots[source]
+    steps = sign * np.diff(mechanism.law.mean(P))
+    return sign if steps.sum() > _STEADY * abs(steps).sum() else 0
+
+
 def colour(graph: Record, edge: Edge) -> str:
-    if not graph.signed(edge):
-        return UNSIGNED
-    return POSITIVE if edge.weight > 0 else NEGATIVE
+    if sign := trend(graph, edge):
+        return POSITIVE if sign > 0 else NEGATIVE
+    return SPREAD if edge.shape == "spread" else EITHER if edge.shape in BENT else UNSIGNED
 
 
 def opacity(support: float) -> float:
@@ -48,7 +86,7 @@ def looks(graph: Record) -> list[Look]:
             colour(graph, edge),
             THINNEST + share * (THICKEST - THINNEST),
             opacity(edge.confidence.support if edge.confidence else 1.0),
-            edge.reason is None,
+            edge.reason is None or is_uncertain(edge),
             edge.reason is not None,
         )
 
@@ -58,13 +96,17 @@ def looks(graph: Record) -> list[Look]:
 def legend(graph: Record) -> list[tuple[str, Look]]:
     """The meaning of each look that the graph uses."""
     used = looks(graph)
-    signs = {POSITIVE: "raises", NEGATIVE: "lowers", UNSIGNED: "no sign"}
     colours = {look.colour for look in used}
-    keys = [(meaning, Look(hue)) for hue, meaning in signs.items() if hue in colours]
+    keys = [(meaning, Look(hue)) for hue, meaning in MEANINGS.items() if hue in colours]
     if len({look.width for look in used}) > 1:
         keys += [("weak", Look(MUTED, THINNEST)), ("strong", Look(MUTED, THICKEST))]
-    if any(look.dashed for look in used):
+    if any(map(is_uncertain, graph.links)):
+        keys.append(("direction uncertain", Look(MUTED, dashed=True)))
+    if not all(look.directed for look in used):
         keys.append(("direction undecided", Look(MUTED, dashed=True, directed=False)))
     if any(edge.confidence for edge in graph.links):
-        keys += [("50% support", Look(MUTED, 2.2, opacity(0.5))), ("100%", Look(MUTED, 2.2))]
+        keys += [
+            ("link in 50% of resamples", Look(MUTED, 2.2, opacity(0.5))),
+            ("in 100%", Look(MUTED, 2.2)),
+        ]
     return keys

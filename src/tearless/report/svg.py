@@ -4,10 +4,20 @@ from collections.abc import Sequence
 from html import escape
 
 from tearless.dag.record import Record
-from tearless.dag.text import arrow, number, printable, summary
+from tearless.dag.text import arrow, measure, printable, summary
 from tearless.report import style
 from tearless.report.layout import Point
-from tearless.report.scene import CORNER, DASHES, NAME_SIZE, NOTE_SIZE, Box, Note, Scene, Stroke
+from tearless.report.scene import (
+    CORNER,
+    DASHES,
+    NAME_SIZE,
+    NOTE_HEIGHT,
+    NOTE_SIZE,
+    Box,
+    Note,
+    Scene,
+    Stroke,
+)
 
 _PIXELS_PER_POINT = 4 / 3
 
@@ -15,7 +25,7 @@ _PIXELS_PER_POINT = 4 / 3
 def paint(graph: Record, scene: Scene) -> str:
     shapes = []
     for k, (edge, stroke) in enumerate(zip(graph.links, scene.edges, strict=True)):
-        weight = "" if edge.measure == "mark" else f": {number(edge.weight)}"
+        weight = "" if edge.measure == "mark" else f": {measure(graph, edge)}"
         title = f"<title>{escape(arrow(graph, edge))}{weight}</title>"
         shapes.append(f'<g class="edge" data-edge="{k}">{title}{line(stroke)}</g>')
     # Weights come after all the edges, so that none is struck through.
@@ -49,9 +59,10 @@ def line(stroke: Stroke) -> str:
 
 
 def _note(note: Note) -> str:
+    left, top = note.x - note.width / 2, note.y - NOTE_HEIGHT / 2
     return (
-        f'<rect x="{note.x - note.width / 2:.1f}" y="{note.y - 5:.1f}" width="{note.width:.1f}" '
-        f'height="10" rx="3" fill="white"/><text x="{note.x:.1f}" y="{note.baseline:.1f}" '
+        f'<rect x="{left:.1f}" y="{top:.1f}" width="{note.width:.1f}" height="{NOTE_HEIGHT}" '
+        f'rx="3" fill="white"/><text x="{note.x:.1f}" y="{note.baseline:.1f}" '
         f'font-size="{NOTE_SIZE}">{escape(note.text)}</text>'
     )
 

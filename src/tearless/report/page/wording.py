@@ -1,49 +1,68 @@
 """The report's plain words."""
 
-from tearless.dag.record import Reason, Record
+from tearless.dag.column import Column
+from tearless.dag.equations import own_mechanism
+from tearless.dag.record import Confidence, Edge, Reason, Record, Shape
+from tearless.dag.text import BENT, SHAPES, is_uncertain, number, two_levels
+from tearless.report.style import trend
 
-REASONS: dict[Reason | None, str] = {
-    None: "either way fits",
-    "structure": "pattern of links",
-    "non-gaussian": "shape of the noise",
-    "nonlinear": "curve of the effect",
-    "equal noise": "equal noise assumed",
-    "knowledge": "your knowledge",
-    "time": "order in time",
+TITLES = {
+    "source": "from",
+    "arrow": "",
+    "target": "to",
+    "meaning": "what it says",
+    "support": "link support",
+    "forward": "direction support",
+}
+
+DRAWING = (
+    "Each box is a column, and each line, or <em>edge</em>, is a direct link between two of them. "
+    "An arrow points from cause to effect."
+)
+HEAT_MAP = (
+    "A direct link between two columns is an <em>edge</em>. There are too many to draw as arrows, "
+    "so each is a dot, with its cause at the left and its effect at the bottom."
+)
+PLOTS = (
+    "Effects that are not straight lines",
+    "How each effect follows its cause in the fitted model, averaged over its other causes.",
+)
+MISSED = (
+    "Links that the resamples often find",
+    "The graph lacks these, yet half or more of the resamples have them. They may be real.",
+)
+WEAK = (
+    "Weak links",
+    "These are unlikely to be chance, but too weak for the graph. A partial correlation runs from "
+    "−1 to 1, and tells how closely the two move together once the graph's causes are held still.",
+)
+REPEAT = (
+    "With tearless installed, and your own table for <code>data</code> or <code>FILE</code>:",
+    "With tearless installed, in the folder of the data, from Python or from a terminal:",
+)
+
+_REASONS: dict[Reason | None, str] = {
+    None: "undecided: either way fits",
+    "structure": "from the pattern of links",
+    "non-gaussian": "from the shape of the noise",
+    "nonlinear": "from the curve of the effect",
+    "equal noise": "from assuming equal noise",
+    "knowledge": "from prior knowledge",
+    "time": "from the order in time",
     "method": "the method's choice",
-    "given": "given by you",
+    "given": "given by the author",
     "arbitrary": "picked arbitrarily",
 }
-
-# For a column of the edge table: its title, and what it means.
-HEADINGS = {
-    "source": ("source", "The cause, unless the direction is undecided"),
-    "target": ("target", "The effect, unless the direction is undecided"),
-    "weight": ("weight", "Change in the effect for one more unit of the cause"),
-    "reason": ("why", "What tells the direction"),
-    "standardized": ("standardised", "The weight in standard deviations, free of units"),
-    "std_error": ("std. error", "Of the weight, taking the graph as known"),
-    "lag": ("lag", "How many steps earlier the cause is"),
-    "support": ("support", "Share of resamples that link the two"),
-    "support_forward": ("→", "Share of resamples with this direction"),
-    "support_backward": ("←", "Share of resamples with the opposite direction"),
-    "support_undecided": ("—", "Share of resamples that leave the direction undecided"),
-    "weight_low": ("95% low", "Lower end of the interval for the weight"),
-    "weight_high": ("95% high", "Upper end of the interval for the weight"),
-}
-
-WEAK = "Weak links", "Unlikely to be chance, but too weak for the graph."
-MISSED = "Links that the resamples often find", "The graph lacks these, yet they may be real."
-
 _MODELS = {
     "linear": "Effects are straight lines that add up. A curved effect can be missed.",
+    "auto": "Each column follows the kind of model that suited it best, of those that were tried: "
+    "a straight line unless the data showed more. A slight or an intricate curve can be missed.",
     "logistic": "Each column is 0 or 1, and its causes add up on the scale of log odds.",
     "poisson": "Each column is a count, and its causes multiply its mean.",
-    "nonlinear": "Each column is a smooth function of its causes, plus noise. "
-    "A weight is a strength, with no sign.",
+    "nonlinear": "Each column is a smooth function of its causes, plus noise.",
 }
 _DIRECTIONS: dict[Reason | None, str] = {
-    None: "A dashed edge is a link whose direction the data cannot tell. "
+    None: "A dashed edge without a head is a link whose direction the data cannot tell. "
     "Its weight holds only if it points the way that the table lists it.",
     "non-gaussian": "Some arrows rest on the shape of the noise, which tells direction only if "
     "the effect is really a straight line.",
@@ -52,15 +71,129 @@ _DIRECTIONS: dict[Reason | None, str] = {
     "equal noise": "All columns have equally strong noise. If they do not, or if their units "
     "change, arrows can turn.",
     "method": "The method gives every edge a direction, whether or not the data can tell it.",
-    "knowledge": "The knowledge that you gave is true. It was obeyed, not tested.",
+    "knowledge": "The prior knowledge that was given is true. It was obeyed, not tested.",
     "arbitrary": "Some arrows were picked arbitrarily. The data fits the opposite ones as well.",
 }
+
+
+def origin(graph: Record) -> str:
+    if not graph.report.settings:
+        return "This graph was given, and not learnt from data."
+    known = " and some prior knowledge" * bool(graph.report.options.get("knowledge"))
+    return f"A program has estimated from the data{known} what directly causes what."
+
+
+def headings(graph: Record) -> dict[str, str]:
+    """What the columns of the edge table mean, for this graph."""
+    edges = graph.links or graph.missed_links
+    shapes = {graph.shape(edge) for edge in edges}
+    free = any(edge.standardized is not None for edge in edges)
+    resamples = graph.report.settings.get("resamples", "several")
+    weight = "The change in the effect for one more unit of the cause, in their own units, with "
+    weight += "its other causes held still."
+    if shapes.intersection(BENT):
+        weight += (
+            " Where that change varies, the mean slope is its average over the rows, which can be "
+            "near 0 if a strong effect both rises and falls."
+        )
+    if any(edge.confidence for edge in edges):
+        weight += " The range is a 95% interval."
+    elif any(edge.std_error for edge in edges):
+        weight += " ± gives its standard error."
+    return {
+        "source": "A name such as x[t-2] is the value of x two steps earlier." * bool(graph.lags),
+        "strength": "How many standard deviations the effect moves, typically, as the cause moves "
+        "by one of its own. It has no units, so edges can be compared."
+        + " A change of spread alone does not count in it."
+        * ("spread" in shapes)
+        if free
+        else "The size of the edge's weight.",
+        "shape": " ".join(
+            f"“{shape.capitalize()}”: {SHAPES[shape]}" for shape in SHAPES if shape in shapes
+        ),
+        "weight": weight,
+        "support": f"The rows were drawn again at random {resamples} times, and a graph was learnt "
+        "from each such resample. This is the share that link the two, in any direction.",
+        "forward": "The share of the resamples with an arrow this way round."
+        + " If that is under two thirds of the link's support, the direction is uncertain."
+        * any(map(is_uncertain, edges)),
+        "direction": "What the arrow rests on.",
+    }
+
+
+def direction(edge: Edge) -> str:
+    return "uncertain: " * is_uncertain(edge) + _REASONS[edge.reason]
+
+
+def votes(rating: Confidence) -> str:
+    """What the other resamples with the link say of its direction."""
+    shares = {"reversed": rating.backward, "undecided": rating.undecided}
+    return ", ".join(f"{x:.0%}\N{NO-BREAK SPACE}{way}" for way, x in shares.items() if x)
+
+
+def captions(graph: Record) -> str:
+    rated = any(edge.confidence for edge in graph.links)
+    return "On an edge: its weight or shape" + ", and in brackets link support under 100%" * rated
+
+
+def meaning(graph: Record, edge: Edge) -> str:
+    """The edge as a sentence. Without a sure arrow it claims no cause, and has no number."""
+    x, y = graph.labels(edge)
+    source, target = graph.columns[edge.source], graph.columns[edge.target]
+    shape, sign = graph.shape(edge), trend(graph, edge)
+    sure = edge.reason is not None and not is_uncertain(edge)
+    if not sign:
+        if not sure:
+            return f"{x} and {y} are linked, with no simple up or down." * (edge.measure != "mark")
+        return _unsigned(edge, shape, x, y, source, target)
+    pair, outcomes = two_levels(source), two_levels(target)
+    cause = f"{x} = {pair[1]} rather than {pair[0]}" if pair else f"Higher {x}"
+    effect = f"chance of {y} = {outcomes[1]}" if outcomes else y
+    curve = ", along a curve" * (shape != "straight")
+    if not sure:
+        height = "higher" if sign > 0 else "lower"
+        return f"{cause} goes with {'a ' * bool(outcomes)}{height} {effect}{curve}."
+    verb, effect = "raises" if sign > 0 else "lowers", "the " * bool(outcomes) + effect
+    if curve or graph.model != "linear" or graph.report.options.get("transform"):
+        return f"{cause} {'mostly ' * bool(curve)}{verb} {effect}{curve}."
+    if not pair:
+        cause = f"One {'level higher in' if source.levels else 'more unit of'} {x}"
+    size = abs(edge.weight) * _step(source) * (100 / _step(target) if outcomes else 1)
+    unit = " percentage points" if outcomes else " levels" * bool(target.levels)
+    mean = " on average" * (own_mechanism(graph, edge.target) is not None)
+    return f"{cause} {verb} {effect} by {number(size, 2)}{unit}{mean}."
+
+
+def _step(column: Column) -> float:
+    return column.values[1] - column.values[0] if column.values else 1
+
+
+def _unsigned(
+    edge: Edge, shape: Shape | None, x: str, y: str, source: Column, target: Column
+) -> str:
+    if shape == "levels" and target.kind == "category":
+        return f"{x} changes which {y} is likely."
+    if shape == "levels" and edge.coefficients:
+        effects = dict(
+            zip(source.levels, [0.0, *(row[0] for row in edge.coefficients)], strict=True)
+        )
+        low, *_, high = sorted(effects, key=effects.__getitem__)
+        what = f"The chance of {y} = {pair[1]}" if (pair := two_levels(target)) else y
+        return f"{what} is highest for {x} = {high}, and lowest for {low}."
+    sentences: dict[Shape | None, str] = {
+        "curve": f"{y} follows {x} along a curve that may both rise and fall.",
+        "interaction": f"How {x} acts on {y} depends on another cause.",
+        "spread": f"{x} changes only how much {y} varies.",
+    }
+    return sentences.get(shape, "")
 
 
 def assumptions(graph: Record) -> list[str]:
     """What must hold for the graph to be read as causes and effects."""
     reasons = {edge.reason for edge in graph.links}
     options = graph.report.options
+    chosen = options.get("model") != "linear" and any(edge.shape for edge in graph.links)
+    model = "auto" if chosen and graph.model == "linear" else graph.model
     sentences = [
         "Nothing outside the table drives two of its columns. A hidden common cause shows up as "
         "an edge that is not there.",
@@ -69,7 +202,7 @@ def assumptions(graph: Record) -> list[str]:
         "The process stays the same over time, and no cause takes longer to act than the lags."
         if graph.lags
         else "The rows are independent, come from one process, and were not picked by value.",
-        _MODELS[graph.model],
+        _MODELS[model],
         "Effects do not cancel out exactly. A missing edge means that none was found, "
         "not that none exists.",
     ]
@@ -78,11 +211,8 @@ def assumptions(graph: Record) -> list[str]:
         sentences.append("The method ran as published, so other units can give another graph.")
     if options.get("transform"):
         sentences.append("Numbers were replaced by their ranks' normal scores, and so lost units.")
-    if graph.model == "linear" and any(column.kind != "continuous" for column in graph.columns):
-        sentences.append(
-            "Counts, ratings and yes-or-no columns are treated as numbers. "
-            "An edge at a category has a strength, with no sign."
-        )
+    if model == "linear" and any(column.kind != "continuous" for column in graph.columns):
+        sentences.append("Counts, ratings and yes-or-no columns are treated as numbers.")
     if any(column.missing for column in graph.columns):
         sentences.append("Whether a cell is empty does not depend on the value that it would hold.")
     if any(edge.confidence for edge in graph.links):

@@ -8,7 +8,7 @@ from matplotlib import rc_context, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tearless.dag.record import Record
+from tearless.dag.record import Edge, Record
 from tearless.report.plots import convergence, heatmap, layered, shapes
 from tearless.report.plots.canvas import Canvas
 
@@ -36,7 +36,16 @@ def plot(graph: Record, kind: str, ax: Axes | None) -> Axes:
 
 def rendered(graph: Record, kind: str, format: str) -> bytes:
     """The content of a file. pyplot never hears of the figure."""
-    ax = _PAINTERS[kind](graph, Canvas(Figure, _FILE_DPI))
+    return _saved(_PAINTERS[kind](graph, Canvas(Figure, _FILE_DPI)), format)
+
+
+def shape_panels(graph: Record, edges: list[Edge]) -> list[tuple[Edge, bytes]]:
+    """An SVG file for each of the strongest of these edges."""
+    panels = shapes.panels(graph, edges, Canvas(Figure, _FILE_DPI))
+    return [(edge, _saved(ax, "svg")) for edge, ax in panels]
+
+
+def _saved(ax: Axes, format: str) -> bytes:
     assert isinstance(ax.figure, Figure)
     file = io.BytesIO()
     with rc_context(_FILE_STYLE):

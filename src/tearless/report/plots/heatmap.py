@@ -31,7 +31,7 @@ def paint(graph: Record, canvas: Canvas) -> Axes:
     m = len(causes)
     named = m <= _MAX_NAMED
     cell = min(max(400 / m, 6), 36) if named else 700 / m  # in points
-    size, step = (min(9, cell - 1), 1) if named else (8, ceil(m / _SAMPLED))
+    size, step = (min(9, cell - 1), 1) if named else (9, ceil(m / _SAMPLED))
     names = {node: shortened(graph.label(node % d, node // d), 36) for node in causes}
     margin = 6 + max(text_width(name, size) for name in names.values())
     ax, scale = canvas.axes(d * cell, m * cell, Margins(margin + 24, margin + 24, 90, 30))
@@ -75,7 +75,8 @@ def _cells(ax: Axes, graph: Record, causes: list[int], effects: list[int], cell:
 
 
 def _keys(ax: Axes, graph: Record, width: float, height: float) -> None:
-    if any(map(graph.signed, graph.links)):
+    colours = {style.colour(graph, edge) for edge in graph.links}
+    if colours & {style.POSITIVE, style.NEGATIVE}:
         full = style.full_strength(graph)
         stops = [(0, style.NEGATIVE, 1), (0.5, style.NEGATIVE, _PALEST)]
         stops += [(0.5, style.POSITIVE, _PALEST), (1, style.POSITIVE, 1)]
@@ -91,8 +92,9 @@ def _keys(ax: Axes, graph: Record, width: float, height: float) -> None:
         bar.ax.spines["outline"].set_visible(False)
     marks = {
         "direction undecided": ("D", style.BORDER, any(e.reason is None for e in graph.links)),
-        "no sign": ("s", style.UNSIGNED, not all(map(graph.signed, graph.links))),
     }
+    for colour in (style.EITHER, style.SPREAD, style.UNSIGNED):
+        marks[style.MEANINGS[colour]] = "s", colour, colour in colours
     keys = [
         Line2D([], [], linestyle="", marker=marker, color=colour, label=meaning)
         for meaning, (marker, colour, used) in marks.items()
@@ -103,7 +105,7 @@ def _keys(ax: Axes, graph: Record, width: float, height: float) -> None:
             handles=keys,
             loc="lower right",
             bbox_to_anchor=(1, 1),
-            ncols=2,
+            ncols=4,
             frameon=False,
             fontsize=9,
             handletextpad=0,

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from tearless.dag.record import Record
 from tearless.report import style
 from tearless.report.plots.canvas import PLAIN, Canvas, Margins
-from tearless.report.scene import CORNER, DASHES, NAME_SIZE, NOTE_SIZE, compose
+from tearless.report.scene import CORNER, DASHES, NAME_SIZE, NOTE_HEIGHT, NOTE_SIZE, compose
 
 
 def paint(graph: Record, canvas: Canvas) -> Axes:
@@ -44,7 +44,7 @@ def paint(graph: Record, canvas: Canvas) -> Axes:
         add_paths(heads, zorder=2, facecolors=fills, linewidths=0)
 
     notes = [stroke.note for stroke in strokes if stroke.note]
-    patches = [_rounded(note.x, note.y, note.width, 10, 3) for note in notes]
+    patches = [_rounded(note.x, note.y, note.width, NOTE_HEIGHT, 3) for note in notes]
     add_paths(patches, zorder=3, facecolors="white", linewidths=0)
     for note in notes:
         add_text(note.x, note.baseline, note.text, NOTE_SIZE, style.INK)

@@ -74,6 +74,17 @@ def paint(graph: Record, canvas: Canvas) -> Axes:
     return sheet
 
 
+def panels(graph: Record, edges: list[Edge], canvas: Canvas) -> Iterator[tuple[Edge, Axes]]:
+    """The strongest of these edges, each in a figure of its own, which a page can lay out."""
+    model = Model(graph, "A plot of shapes")
+    X = model.rows(_ROWS, np.random.default_rng(0))
+    size = _WIDTH - _FRAME.left - _FRAME.right, _HEIGHT - _FRAME.bottom - _FRAME.top
+    for edge in sorted(edges, key=lambda edge: -edge.strength)[:_MOST_PANELS]:
+        ax, _ = canvas.axes(*size, _FRAME)
+        _panel(ax, graph, edge, model.mechanisms[edge.target], X, 9)
+        yield edge, ax
+
+
 def _panel(
     ax: Axes, graph: Record, edge: Edge, mechanism: Mechanism, X: Floats, font: float
 ) -> None:

@@ -20,6 +20,7 @@ from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.papers.registry import method_for
 from tearless.pipeline import fit_table
+from tearless.solvers import blas
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table
 
@@ -47,7 +48,7 @@ def learn(data: Any, **options: Any) -> Graph:
 def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
     """The graph, and the table that it was learned from."""
     checked = Options.checked(options)
-    with monitored(checked) as monitor:
+    with monitored(checked) as monitor, blas.at_most():
         table, constraints, described = prepare(data, checked, options, monitor)
         record = finish(fit_table(table, constraints, checked, monitor), table, described, data)
         if checked.bootstrap:

@@ -17,6 +17,7 @@ from tearless.options import Options
 from tearless.options.declare import number
 from tearless.papers.registry import method_for
 from tearless.pipeline import fit_table
+from tearless.solvers import blas
 from tearless.table.table import Table
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def lambda_path(data: Any, lambdas: Sequence[float] | None = None, **options: An
     if not method.linear:
         raise InputError(f"A path needs a linear method, which {checked.method!r} is not.")
 
-    with monitored(checked) as monitor:
+    with monitored(checked) as monitor, blas.at_most():
         table, constraints, described = prepare(data, checked, given, monitor)
         warm = "initial_weights" in method.options and len(table.moments.C) == table.moments.m
         fitted = []

@@ -18,13 +18,13 @@ from time import monotonic, sleep
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
-from threadpoolctl import threadpool_limits
 
 from tearless import __version__
 from tearless.errors import InputError
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.options.running import cores
+from tearless.solvers import blas
 from tearless.wording import listed
 
 Job = Callable[[int, Monitor], Any]
@@ -55,7 +55,7 @@ def run(
     finished: SimpleQueue[Any] = SimpleQueue()
     size = min(cores(options.n_jobs), count)
     ahead = 2 * size
-    with threadpool_limits(1):
+    with blas.at_most(1):
         if options.client is not None:
             pool, ahead = _cluster(job, options.client, running), _ON_A_CLUSTER
         elif size > 1 and nbytes < _WORTH_SENDING and _wants_processes(job, count, monitor):

@@ -1,13 +1,18 @@
 """`n_jobs` and `random_state` mean what they mean in scikit-learn."""
 
 import os
+from contextlib import ExitStack
 
 import joblib
 import numpy as np
 import pytest
+import scipy.linalg  # noqa: F401  # Its BLAS has to be there before a limit is set.
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import tearless
+from tearless import learning
 from tearless.options.running import cores
+from tearless.solvers import blas
 from tearless.solvers.threads import Threads
 
 X = tearless.simulate(5, 60).X
@@ -23,6 +28,32 @@ def test_a_limit_on_the_process_outranks_the_hosts_cores(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
     assert cores(None) == cores(-1) == Threads(None).count <= 3
+
+
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+@pytest.mark.parametrize(("callers", "allowed", "used"), [(3, 1, 1), (1, 64, 1)])
+def test_blas_keeps_to_a_containers_cores_and_to_the_callers_limit(
+    monkeypatch, callers, allowed, used
+):
+    seen, fit = [], learning.fit_table
+    monkeypatch.setattr(joblib, "cpu_count", lambda: allowed)
+    monkeypatch.setattr(learning, "fit_table", lambda *a: seen.append(blas_threads()) or fit(*a))
+    with threadpool_limits(callers, "blas"):
+        tearless.learn(X)
+        assert (seen, blas_threads()) == ([{used}], {callers})
+
+
+def test_limits_on_blas_may_end_in_any_order():
+    with threadpool_limits(3, "blas"), ExitStack() as first:
+        first.enter_context(blas.at_most(1))
+        with blas.at_most(2):
+            assert blas_threads() == {1}
+            first.close()
+            assert blas_threads() == {2}
+        assert blas_threads() == {3}
 
 
 @pytest.mark.parametrize("bad", [{"n_jobs": 0}, {"n_jobs": 1.5}, {"random_state": "1"}])

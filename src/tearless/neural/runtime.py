@@ -1,19 +1,19 @@
 """Where PyTorch computes, and on how many threads."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from threading import Lock
 
 import torch
-from threadpoolctl import threadpool_limits
 
 from tearless.errors import InputError
+from tearless.solvers import blas
 
 # On fewer cells, a GPU's start and its round trips take longer than it saves.
 WORTH_A_GPU = 100_000
 
 # Thread counts belong to the process, so fits that overlap have to restore them together.
-_lock, _blas = Lock(), ExitStack()
+_lock = Lock()
 _callers_threads: list[int] = []  # PyTorch's, once for each fit in progress
 
 
@@ -38,6 +38,7 @@ def computing(device: torch.device, threads: int) -> Iterator[None]:
     try:
         with (
             _at_most(threads),
+            blas.at_most(1),  # Its idle threads would spin on PyTorch's cores.
             torch.inference_mode(False),
             torch.enable_grad(),
             torch.autocast(device.type, enabled=False),
@@ -52,10 +53,7 @@ def computing(device: torch.device, threads: int) -> Iterator[None]:
 
 @contextmanager
 def _at_most(threads: int) -> Iterator[None]:
-    """Give PyTorch so many threads and BLAS one, since idle ones would spin on its cores."""
     with _lock:
-        if not _callers_threads:
-            _blas.enter_context(threadpool_limits(1, "blas"))
         before = max([torch.get_num_threads(), *_callers_threads])
         _callers_threads.append(before)
         torch.set_num_threads(min(threads, before))
@@ -64,5 +62,3 @@ def _at_most(threads: int) -> Iterator[None]:
     finally:
         with _lock:
             torch.set_num_threads(_callers_threads.pop())
-            if not _callers_threads:
-                _blas.close()

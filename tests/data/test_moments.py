@@ -5,6 +5,7 @@ from scipy.stats import multivariate_normal, norm, rankdata
 from tables import from_rows
 
 from tearless import InputError, compare, learn, simulate
+from tearless.table.missing import expected_moments
 from tearless.table.table import filled, permuted, resampled, standardized
 
 
@@ -50,6 +51,21 @@ def test_em_finds_the_greatest_likelihood(chain, read, rng):
     row = (np.isnan(X) == [False, True, False]).all(axis=1).argmax()
     slopes = np.linalg.solve(C[::2, ::2], C[::2, 1])
     assert filled(table)[row, 1] == pytest.approx(mean[1] + (X[row] - mean)[::2] @ slopes, abs=0.01)
+
+
+def test_rows_that_lack_large_categories_are_completed_as_any_other(rng):
+    root = rng.standard_normal((64, 64))
+    C = root @ root.T / 64 + np.eye(64)
+    blank = (rng.random((90, 6)) < 0.3).repeat([1, 30, 1, 1, 30, 1], axis=1)
+    X = np.where(blank, np.nan, rng.multivariate_normal(np.zeros(64), C, 90))
+    Z, spread = X.copy(), np.zeros_like(C)
+    for z, M in zip(Z, blank, strict=True):
+        slopes = np.linalg.solve(C[~M][:, ~M], C[~M][:, M])
+        z[M] = z[~M] @ slopes
+        spread[np.ix_(M, M)] += C[M][:, M] - C[M][:, ~M] @ slopes
+    mean, found = expected_moments(X, np.zeros(64), np.linalg.inv(C))
+    np.testing.assert_allclose(mean, Z.mean(axis=0), atol=1e-10)
+    np.testing.assert_allclose(found, np.cov(Z.T, ddof=0) + spread / 90, atol=1e-10)
 
 
 def test_em_is_sound_when_another_column_decides_what_is_missing(chain, read):

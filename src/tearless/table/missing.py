@@ -7,17 +7,18 @@ can be added over blocks with neither cancellation nor overflow.
 
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Bools, Floats, Ints
 from tearless.jit import bare_kernel
 from tearless.monitor import Monitor
 from tearless.table.extent import Extent
 from tearless.table.moments import Moments
 from tearless.table.panels import block_rows, panels
-from tearless.table.precision import precision
+from tearless.table.precision import inverse, precision
 from tearless.table.scatter import Scatter
 
 # Applies a function to each block of a table's encoded rows. Its results add up by `plus`.
@@ -28,6 +29,7 @@ _MOST_STEPS = 200
 _MOST_SPARSE_STEPS = 25  # A wide table's model never quite settles, as its predictors take turns.
 _MOST_WORK = 1e11  # multiplications, past which EM takes no more than a few steps
 _ENOUGH = 30  # rows a column, for an estimate to start from
+_WIDE = 24  # columns that are missing together, from which on their rows are completed together
 _BATCH = 2e8  # multiplications between returns to Python
 
 
@@ -72,7 +74,12 @@ def estimate(
         parts = [rows[::8]] * bool(len(rows) * seen.min() > 8 * _ENOUGH * len(C))
         for part in parts + [rows] * bool(whole):
             model = _maximised(model, _pass_over(part), len(part), seen, monitor)
-        _, _, mean, C = _maximised(model, each, n, seen, monitor)
+        fixed = None
+        if not whole and n > len(C) and 2 * (gappy := np.isnan(rows).any(axis=1)).sum() < n:
+            # The complete rows add the same at every step.
+            fixed = reduce(Scatter.plus, _pass_over(rows[~gappy])(partial(_sums, centre, unit)))
+            each = _pass_over(rows[gappy])
+        _, _, mean, C = _maximised(model, each, n, seen, monitor, fixed)
     with np.errstate(over="ignore"):  # The reader refuses a variance that overflows.
         C *= unit
         C *= unit[:, None]
@@ -100,8 +107,14 @@ def _pass_over(rows: Floats) -> RowPass:
 
 
 def _maximised(
-    model: _Gaussian, each: RowPass, n: int, seen: Floats, monitor: Monitor
+    model: _Gaussian,
+    each: RowPass,
+    n: int,
+    seen: Floats,
+    monitor: Monitor,
+    fixed: Scatter | None = None,
 ) -> _Gaussian:
+    """EM from `model`, on the rows of `each` and on complete ones whose sums are `fixed`."""
     centre, unit, mean, C = model
     p, absent = len(C), 1 - seen.diagonal().mean()
     work = p**3 + n * (2 * p**2 + (p * absent) ** 3)
@@ -113,7 +126,8 @@ def _maximised(
     for step in range(int(np.clip(_MOST_WORK / work, least, most))):
         monitor.report("Estimating missing cells", f"step {step + 1}")
         K, old = precision(C, n), C
-        _, shift, C = _added(each(partial(_expected_sums, centre + unit * mean, unit, K)))
+        sums = each(partial(_expected_sums, centre + unit * mean, unit, K))
+        _, shift, C = _added(chain(sums, [fixed._replace(mean=fixed.mean - mean)] if fixed else []))
         mean = mean + shift
         # A variance given all other columns can be tiny, so it is judged relative to itself.
         spread, given_rest = np.sqrt(C.diagonal() + 1e-9), np.log(K.diagonal())
@@ -177,14 +191,61 @@ def _overlap(each: RowPass, starts: Ints) -> tuple[int, Floats | None]:
 
 def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:
     """The scaled rows at their conditional means, and the sum of the conditional covariances."""
-    Z, uncertainty, p = np.subtract(rows, centre, order="C"), np.zeros(K.shape), len(K)
+    Z, uncertainty = np.subtract(rows, centre, order="C"), np.zeros(K.shape)
     Z *= 1 / unit
-    most = int(np.count_nonzero(np.isnan(Z), axis=1).max(initial=0))
+    blank = np.isnan(Z)
+    if not (runs := _wide_runs(blank)):
+        _complete(Z, K, uncertainty)
+        return Z, uncertainty
+    # The rows that lack the same large categories share one inverse.
+    lacking = blank[:, [run[0] for run in runs]]
+    patterns, pattern = np.unique(lacking, axis=0, return_inverse=True)
+    for k in patterns.any(axis=1).nonzero()[0]:
+        group = (pattern == k).nonzero()[0]
+        lacked = np.concatenate([runs[r] for r in patterns[k].nonzero()[0]])
+        Z[group] = _completed_together(Z[group], K, lacked, uncertainty)
+    _complete(Z, K, uncertainty)
+    return Z, uncertainty
+
+
+def _wide_runs(blank: Bools) -> list[Ints]:
+    """Long runs of columns that are missing together, as the indicators of a category are."""
+    if blank.shape[1] < _WIDE:
+        return []
+    packed = np.packbits(blank, axis=0)
+    cuts = 1 + (packed[:, 1:] != packed[:, :-1]).any(axis=0).nonzero()[0]
+    ends = pairwise([0, *cuts.tolist(), blank.shape[1]])
+    return [np.arange(a, b) for a, b in ends if b - a >= _WIDE and packed[:, a].any()]
+
+
+def _completed_together(Z: Floats, K: Floats, M: Ints, total: Floats) -> Floats:
+    """Complete rows that all lack the columns M, and add their covariances to the `total`.
+
+    Their other gaps are filled under the marginal precision of the rest, and M is regressed on it.
+    """
+    rest = np.delete(np.arange(len(K)), M)
+    A, K_cross = inverse(K[np.ix_(M, M)]), K[np.ix_(M, rest)]
+    B, Y, U = -A @ K_cross, Z.take(rest, 1), np.zeros((len(rest),) * 2)
+    gaps = np.isnan(Y).any(axis=0).nonzero()[0]
+    marginal = np.zeros(U.shape)  # Only the rows of the gaps are read.
+    marginal[gaps] = K[np.ix_(rest[gaps], rest)] + K_cross[:, gaps].T @ B
+    _complete(Y, marginal, U)
+    Z[:, rest], Z[:, M] = Y, Y @ B.T
+    U, B, G = U[np.ix_(gaps, gaps)], B[:, gaps], rest[gaps]
+    total[np.ix_(G, G)] += U
+    total[np.ix_(M, G)] += B @ U
+    total[np.ix_(G, M)] += U @ B.T
+    total[np.ix_(M, M)] += len(Z) * A + B @ U @ B.T
+    return Z
+
+
+def _complete(Z: Floats, K: Floats, total: Floats) -> None:
+    """Complete the rows one by one, in place, and add their covariances to the `total`."""
+    most, p = int(np.count_nonzero(np.isnan(Z), axis=1).max(initial=0)), len(K)
     A, zK, index = np.empty(most * most), np.empty(most), np.empty(p, np.int64)
     step = max(int(_BATCH / (most**3 + most * p + p)), 1)
-    for top in range(0, len(Z), step):
-        _condition(Z[top : top + step], K, uncertainty, A, zK, index)
-    return Z, uncertainty
+    for top in range(0, len(Z) if most else 0, step):
+        _condition(Z[top : top + step], K, total, A, zK, index)
 
 
 @bare_kernel

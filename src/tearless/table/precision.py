@@ -21,15 +21,20 @@ def precision(C: Floats, n: float) -> Floats:
     return _sparse(C, n) if len(C) > n else _dense(C, n)
 
 
-def _dense(C: Floats, n: float) -> Floats:
-    """With a ridge that fades as rows outnumber columns."""
+def inverse(C: Floats) -> Floats:
+    """Of a positive definite matrix, which is overwritten."""
     from scipy.linalg.lapack import dpotrf, dpotri
 
-    ridged = C.copy()
-    np.fill_diagonal(ridged, (1 + _RIDGE * (len(C) / n) ** 3) * C.diagonal() + _FLOOR)
-    K: Floats = dpotri(dpotrf(ridged.T, overwrite_a=True)[0], overwrite_c=True)[0].T
+    K: Floats = dpotri(dpotrf(C.T, overwrite_a=True)[0], overwrite_c=True)[0].T
     K += np.tril(K, -1).T
     return K
+
+
+def _dense(C: Floats, n: float) -> Floats:
+    """With a ridge that fades as rows outnumber columns."""
+    ridged = C.copy()
+    np.fill_diagonal(ridged, (1 + _RIDGE * (len(C) / n) ** 3) * C.diagonal() + _FLOOR)
+    return inverse(ridged)
 
 
 def _sparse(C: Floats, n: float) -> Floats:

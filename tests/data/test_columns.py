@@ -187,8 +187,26 @@ def test_limits(read):
 
 def test_memory_is_checked_before_it_is_taken(read, rng, monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"total": 2**30}))
-    with pytest.raises(InputError, match="this machine has 1"):
+    with pytest.raises(InputError, match="machine or container has 1"):
         read(rng.random((5, 6000)))
+
+
+@pytest.mark.parametrize(
+    ("own", "limits"),
+    [
+        ("0::/", {"memory.max": 2**28}),
+        ("0::/job/step", {"job/memory.max": 2**28, "job/step/memory.max": "max"}),
+        ("5:cpu,cpuacct:/\n4:memory:/docker/7e", {"memory/memory.limit_in_bytes": 2**28}),
+    ],
+)
+def test_a_containers_memory_is_the_limit(own, limits, read, rng, monkeypatch, tmp_path):
+    for name, text in {"own": own, **limits}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr("tearless.io.tables.limits._OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr("tearless.io.tables.limits._GROUPS", tmp_path)
+    with pytest.raises(InputError, match=r"container has 0\.2 GiB"):
+        read(rng.random((5, 3000)))
 
 
 def test_new_data_is_encoded_like_the_old(clinic, read):

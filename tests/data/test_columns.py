@@ -143,6 +143,7 @@ def test_variables_that_resemble_identifiers_are_kept(chain, read, rng):
             "income": np.sort(rng.integers(10**4, 10**7, N)),
             "age": np.sort(rng.integers(18, 90, N)),
             "dose": np.linspace(0, 1, N),
+            "index": rng.exponential(size=N).cumsum(),
             "acid": rng.integers(0, 500, N),
             "near": chain.a + 1e-4 * chain.b,
             "a": chain.a,

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import pickle
 import sqlite3
 import tarfile
@@ -11,6 +12,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.orc
 import pyreadstat
 import pytest
 import scipy.io
@@ -60,6 +62,19 @@ def test_a_file_that_is_cut_short_is_refused(form, chain, read, tmp_path):
         read(io.BytesIO((tmp_path / "t").read_bytes()[:333]))
 
 
+def test_json_lines_as_python_writes_them(chain, read, same):
+    chain.loc[3:4, "b"] = np.nan
+    records = [{"a": a, "in": {"deep": {"b": b}}} for a, b in zip(chain.a, chain.b, strict=True)]
+    records[4]["in"]["deep"]["b"] = "NA"
+    lines = io.StringIO("\r\n".join(map(json.dumps, records)))
+    same(read(lines), read(chain[["a", "b"]].rename(columns={"b": "in.deep.b"})))
+
+
+def test_spss_portable(chain, read, same, tmp_path):
+    pyreadstat.write_por(chain := chain.rename(columns=str.upper), tmp_path / "t")
+    same(read(tmp_path / "t"), read(chain))
+
+
 def test_value_labels_make_categories(read, rng, tmp_path):
     frame = pd.DataFrame(rng.integers(1, 4, (90, 3)), columns=["region", "pain", "trust"])
     labels = {
@@ -74,6 +89,9 @@ def test_value_labels_make_categories(read, rng, tmp_path):
         ("ordinal", ("low", "medium", "high")),
         ("ordinal", ()),
     ]
+    table = read(tmp_path / "t.sav", missing=[3], types={"pain": "continuous"})
+    assert table.columns[0][2:4] == (("west", "NA"), (frame.region == 3).sum())
+    np.testing.assert_array_equal(table.rows[:, 1], frame.pain.where(frame.pain < 3))
 
 
 @pytest.mark.parametrize("layout", ["csr_array", "csc_matrix", "coo_array"])
@@ -129,6 +147,9 @@ OTHERS = {
     "ARFF": lambda _, path: path.write_text("% iris\n\n@RELATION r\n@attribute a real\n@data\n1\n"),
     "JSON format": lambda f, path: f.to_json(path, orient="records"),
     "JSON form": lambda f, path: f.to_json(path, indent=1),
+    "the JSON": lambda _, path: path.write_text("[1.5, 2]\n[3, 4]\n"),
+    "ORC": lambda f, path: pyarrow.orc.write_table(pa.table(f), path),
+    "LZ4": lambda f, path: path.write_bytes(pa.compress(f.to_csv().encode(), "lz4", True)),
     "HTML": lambda f, path: f.head().to_html(path),
     "MATLAB": lambda f, path: scipy.io.savemat(path, {"X": f.to_numpy()}),
     "pickle": lambda f, path: path.write_bytes(pickle.dumps(f)),
@@ -186,7 +207,23 @@ def test_a_covariance_matrix_needs_its_sample_size(layout, chain, read):
     np.testing.assert_allclose(table.moments.C, chain[["a", "c"]].cov(ddof=0))
 
 
-@pytest.mark.parametrize(("top", "separator"), [("", "\t"), ("/covariance\n", " ")])
+@pytest.mark.parametrize("diagonal", [1, "", "-"])
+def test_correlations_as_a_journal_prints_them(diagonal, clinic, read):
+    R = clinic.drop(columns="site").corr()
+    printed = R.where(np.tri(4, dtype=bool)).astype(object).mask(np.eye(4, dtype=bool), diagonal)
+    printed.loc["Mean"], printed.loc["SD"] = [1, 2500, 0.4, 3], [1.3, 700, 0.5, 1.7]
+    with pytest.raises(InputError, match="`sample_size`"):
+        read(io.StringIO(printed.to_csv()))
+    table = read(io.StringIO(printed.to_csv()), sample_size=300)
+    np.testing.assert_allclose(table.moments.C, R * 299 / 300)
+
+
+def test_a_square_matrix_may_state_its_sample_size(chain, read):
+    moments = read(io.StringIO("1000\n" + chain.cov().to_csv(sep="\t", index=False))).moments
+    np.testing.assert_allclose(moments.C, chain.cov(ddof=0))
+
+
+@pytest.mark.parametrize(("top", "separator"), [("", "\t"), ("// a remark\n/covariance\n", " ")])
 def test_tetrads_layout_states_the_sample_size(top, separator, chain, read):
     table = read(
         io.StringIO(f"{top}1000\n{triangle(chain.cov(), separator)}\n"), columns=["a", "b"]

@@ -146,7 +146,7 @@ def test_the_command_line_takes_exogenous_columns(chain, tmp_path):
 
 
 def test_tetrads_quotes_patterns_and_latent_variables(tmp_path):
-    knowledge = from_text('addtemporal\n1* p* (L1)\n2 "a b"\n', tmp_path)
+    knowledge = from_text('addtemporal\n1* p* (L1)\n2 "a b"\nrequiredirect\n(L1) p', tmp_path)
     assert banned(knowledge, ["p", "pq", "a b"]) == {"ppq", "pqp", "a bp", "a bpq"}
     path = tmp_path / "g.txt"
     path.write_text('Graph Nodes:\n(L1);"a b";c\n\nGraph Edges:\n1. L1 --> "a b"\n2. (L1) --> c\n')

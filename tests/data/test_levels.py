@@ -51,6 +51,12 @@ def test_declared_levels_survive(levels, ordered, read, rng, tmp_path):
     np.testing.assert_array_equal(again, table.rows)
 
 
+def test_an_order_that_parquet_does_not_keep_is_asked_for(read, tmp_path):
+    pd.DataFrame({"k": pd.Categorical([1, 2, 3] * 9, [3, 2, 1], True)}).to_parquet(tmp_path / "t")
+    assert "keeps no order for the levels of 'k'" in read(tmp_path / "t").notices[0]
+    assert read(tmp_path / "t", types={"k": [3, 2, 1]}).rows[:3, 0].tolist() == [2, 1, 0]
+
+
 def test_codes_that_are_made_a_category_keep_their_zeros(read):
     text = "zip,x\n" + "".join(f"{code},{k}\n" for k, code in enumerate(["010", "002", "300"] * 5))
     table = read(io.StringIO(text), types={"zip": "category"})
@@ -67,6 +73,7 @@ def test_polars_categories_through_arrow(clinic, read, same):
 
 def test_long_numbers_that_are_labels_stay_apart(read, rng):
     frame = pd.DataFrame({"site_id": 2**60 + np.arange(60) // 20, "x": rng.random(60)})
-    for data in (lambda: frame, lambda: as_csv(frame)):
+    unsigned = frame.astype({"site_id": np.uint64}).assign(k=rng.integers(9, size=60))
+    for data in (lambda: frame, lambda: as_csv(frame), lambda: unsigned):
         assert read(data()).columns[0].levels == tuple(str(2**60 + k) for k in range(3))
         assert "3 series" in read(data(), lags=1, series="site_id").notices[0]

@@ -56,15 +56,30 @@ def test_points_may_mark_thousands(read, small_chunks):
     for cells, separator in [(rents, "\t"), (rents[500:], ";"), (rents[400:], ",")]:
         with pytest.raises(InputError, match="the point may mark decimals or thousands"):
             read(as_csv(pd.DataFrame({"rent": cells, "rooms": 2}), sep=separator))
+    for data in (
+        as_csv(pd.DataFrame({"rent": rents, "rooms": 2})),
+        pd.DataFrame({"rent": rents}),
+        pd.DataFrame({"rent": list(map(float, rents))}),
+    ):
+        with pytest.raises(InputError, match=r"'rent' holds 1\.0.* beside 99.*`decimal`"):
+            read(data)
+    assert read({"rent": rents}, decimal=",").moments.mean[0] == pytest.approx(999.5)
+    capped = np.arange(1.001, 99, 0.077).round(3).clip(max=60)
+    assert read({"capped": capped}).moments.mean[0] == pytest.approx(capped.mean())
+    assert read({"rupees": ["12,34,567", "1,234", "12"]}).rows[0, 0] == 1234567
     assert read(io.StringIO("a;b\n1.213;0.5\n987;2\n4.5;1\n")).rows[0, 0] == 1.213
 
 
 @pytest.mark.parametrize(
-    "form", ["{} years", "{}kg", "₹{}", "R$ {}", "CHF {}", "{} °C", "{} mg/dL", "{} m2", "{}円"]
+    "form",
+    [
+        *("{} years", "{}kg", "₹{}", "R$ {}", "CHF {}", "{} °C", "{} mg/dL", "{} m2", "{}円"),
+        *("Rp {}", "Kč {}", '{}"', "{} beats per minute", "{}/min"),
+    ],
 )
 def test_units_in_cells(form, chain, read, same):
     numbers = (100 + chain).round(2)
-    frame = numbers.assign(b=numbers.b.map(form.format))
+    frame = numbers.assign(b=numbers.b.map("{:.2f}".format).map(form.format))
     for data in (frame, as_csv(frame)):
         same(table := read(data), read(numbers))
         assert form.replace("{}", "").strip() in table.notices[0]
@@ -84,6 +99,7 @@ def test_units_that_are_mixed_are_named_and_levels_stay_levels(read, rng):
         ["5 mg", "10 mg"],
         ["5 mg", "9 mg", "sham"],
         ["s1", "s2", "s3"],
+        ["E11.21", "E11.65", "E10.10"],
     ):
         assert set(read({"k": rng.choice(levels, 50)}).columns[0].levels) == set(levels)
 
@@ -96,6 +112,23 @@ def test_a_tick_box_is_binary(tick, chain, read):
         table = read(data)
         assert table.columns[-1][1:4] == ("binary", ("(blank)", str(tick)), 0)
         np.testing.assert_array_equal(table.rows[:, -1], ticked)
+
+
+def test_tick_boxes_as_people_fill_them(chain, read, rng):
+    ticked = (chain.a > 1).to_numpy()
+    for box in (
+        np.where(ticked, rng.choice(["x", "X"], 1000), ""),
+        np.where(ticked, "x", "-"),
+        pd.Categorical(np.where(ticked, "x", None)),
+    ):
+        np.testing.assert_array_equal(read(chain.assign(box=box)).rows[:, -1], ticked)
+
+
+def test_among_tick_boxes_a_blank_row_counts(read, rng):
+    ticked = rng.random((300, 3)) < 0.3
+    ticked[0] = True
+    form = pd.DataFrame(np.where(ticked, "x", ""), columns=["tea", "cat", "bike"])
+    np.testing.assert_array_equal(read(as_csv(form)).rows, ticked)
 
 
 def test_a_constant_with_the_usual_blanks_is_no_tick_box(chain, read, rng):
@@ -123,6 +156,7 @@ def test_a_box_that_is_ticked_with_its_own_name_is_no_header(read, rng):
         ({}, "site"),
         ({"dtype": float, "prefix_sep": "="}, "site"),
         ({"drop_first": True}, "site"),
+        ({"prefix_sep": "", "drop_first": True}, "sitenorth|sitesouth side"),
         ({"prefix": "", "prefix_sep": ""}, "Zürich|north|south side"),
     ],
 )
@@ -178,6 +212,15 @@ def test_formulas_are_found(formula, state, chain, read, rng):
     assert sorted(table.names[j] for j in others) == list(inputs)
 
 
+def test_either_of_two_rare_events_is_no_formula(read, rng):
+    cause = rng.choice(3, 2000, p=[0.94, 0.05, 0.01])
+    table = read(
+        {"lung": cause == 1, "age": cause + rng.random(2000), "tb": cause == 2, "either": cause > 0}
+    )
+    assert table.names[-1] == "either"
+    assert not find_formulas(table)
+
+
 def test_close_relations_are_no_formulas(read, rng):
     for seed in range(4):
         X = simulate(60, 500, degree=4, random_state=seed).X
@@ -198,6 +241,15 @@ def test_duplicates_count_once(values, read, rng, same, clinic):
     for repeated in (pd.concat([frame] * 3), pd.concat([frame, frame[40:60]])):
         same(read(repeated), read(frame))
     assert read(repeated, keep_duplicates=True).moments.n == 320
+
+
+def test_a_repeated_table_counts_once_despite_a_counter_or_few_values(read, rng):
+    numbered = pd.DataFrame(np.tile(rng.standard_normal((60, 4)), (8, 1))).assign(k=range(480))
+    assert read(numbered).moments.n == 60
+    ratings = np.unique(rng.integers(1, 6, (60, 6)), axis=0)
+    assert read(np.tile(ratings, (8, 1))).moments.n == len(ratings)
+    design = np.indices((3, 3, 4)).reshape(3, -1).T
+    assert read(np.tile(design, (5, 1))).moments.n == 180
 
 
 def test_duplicates_beyond_the_sample_lower_the_count(chain, read, small_chunks):

@@ -125,7 +125,7 @@ def test_floods_and_their_damage_are_data(count, size, rng, links):
 
 
 @pytest.mark.parametrize(
-    "codes", [(98, 99), (77,), (88,), (997,), (-8, -9), (8, 9), (-1,), (-9, 99)]
+    "codes", [(98, 99), (77,), (88,), (997,), (-8, -9), (8, 9), (-1,), (-9, 99), (55,), (90, 95)]
 )
 def test_survey_codes_are_asked_about(codes, rng):
     X = rng.integers(1, 6, (500, 2))
@@ -136,7 +136,16 @@ def test_survey_codes_are_asked_about(codes, rng):
 
 
 @pytest.mark.parametrize(
-    "values", [(1, 3, 9), (0, 1, 7), (0, 24, 96), (-2, -1, 1, 2), range(1, 10), range(100)]
+    "values",
+    [
+        (1, 3, 9),
+        (1, 10, 100, 1000),
+        (0, 1, 7),
+        (0, 24, 96),
+        (-2, -1, 1, 2),
+        range(1, 10),
+        range(100),
+    ],
 )
 def test_levels_that_resemble_codes_are_data(values, rng, read):
     X = rng.choice(values, (500, 3))

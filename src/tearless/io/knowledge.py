@@ -108,7 +108,8 @@ class Knowledge:
             causes, effects = (np.array(end, np.int64) for end in nodes.ends(pair, anything))
             allowed[np.ix_(causes, effects)] &= anything & (causes[:, None] % d == effects)
         for pair in self.required:
-            if not (edges := nodes.edges(pair)):
+            latent = any(_LATENT.fullmatch(n) and n not in nodes.positions for n in pair)
+            if not (edges := nodes.edges(pair)) and not latent:
                 raise InputError(f"{_arrow(pair)} is required, but one of its ends is set aside.")
             for edge in edges:
                 if not (firm if nodes.are_plain(pair) else allowed)[edge]:

@@ -200,7 +200,7 @@ def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[F
     # The rows that lack the same large categories share one inverse.
     lacking = blank[:, [run[0] for run in runs]]
     patterns, pattern = np.unique(lacking, axis=0, return_inverse=True)
-    for k in patterns.any(axis=1).nonzero()[0]:
+    for k in np.flatnonzero(patterns.any(axis=1)):
         group = (pattern == k).nonzero()[0]
         lacked = np.concatenate([runs[r] for r in patterns[k].nonzero()[0]])
         Z[group] = _completed_together(Z[group], K, lacked, uncertainty)
@@ -226,7 +226,7 @@ def _completed_together(Z: Floats, K: Floats, M: Ints, total: Floats) -> Floats:
     rest = np.delete(np.arange(len(K)), M)
     A, K_cross = inverse(K[np.ix_(M, M)]), K[np.ix_(M, rest)]
     B, Y, U = -A @ K_cross, Z.take(rest, 1), np.zeros((len(rest),) * 2)
-    gaps = np.isnan(Y).any(axis=0).nonzero()[0]
+    gaps = np.flatnonzero(np.isnan(Y).any(axis=0))
     marginal = np.zeros(U.shape)  # Only the rows of the gaps are read.
     marginal[gaps] = K[np.ix_(rest[gaps], rest)] + K_cross[:, gaps].T @ B
     _complete(Y, marginal, U)

@@ -69,6 +69,9 @@ def from_text(
     }
 
     parser, spool = Parser(dialect, layout.names, chosen, spelling), Spool(options.n_jobs)
+    # In a table of tick boxes, a blank row is one in which nothing was ticked.
+    filled = [row for row in rows[layout.first :] if len(row) == len(layout.names)]
+    parser.keeps_blanks = all(len({row[j].strip() for row in filled} - {""}) < 2 for j in chosen)
     size = min(max(CHUNK, 500 * max(map(len, lines))), 128 * CHUNK)
     body = raw[tops[layout.first] :]
     numeric = len(lines) == _HEAD_LINES and parser.expect(b"".join(body[:20]))

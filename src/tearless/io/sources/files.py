@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import sys
 import zipfile
@@ -124,7 +125,7 @@ def _table_in(archive: zipfile.ZipFile) -> Any:
 
 def _loaded(form: str, file: Path | io.BytesIO, options: ReadOptions) -> Any:
     if form in READERS:
-        return read_labelled(form, file, options.encoding)
+        return read_labelled(form, file, options)
     if form not in _LOADERS:
         raise InputError(
             f"The file is in the {form} format, which tearless does not read. "
@@ -132,7 +133,7 @@ def _loaded(form: str, file: Path | io.BytesIO, options: ReadOptions) -> Any:
         )
     try:
         return _LOADERS[form](file)
-    except (ValueError, KeyError, pa.ArrowException) as error:
+    except (ValueError, TypeError, KeyError, pa.ArrowException) as error:
         raise InputError(f"Cannot read the file as {form}: {error}") from None
 
 
@@ -143,9 +144,11 @@ def _parquet(file: Any) -> Any:
 
 
 def _json_lines(file: Any) -> Any:
-    import pyarrow.json
+    """Arrow's reader refuses the NaN that Python writes, and a word among numbers."""
+    import pandas as pd
 
-    return pyarrow.json.read_json(file, pyarrow.json.ReadOptions(block_size=2**24)).flatten()
+    with file.open("rb") if isinstance(file, Path) else file as lines:
+        return pd.json_normalize([json.loads(line) for line in lines if line.strip()])
 
 
 def _sparse(file: Any) -> Any:

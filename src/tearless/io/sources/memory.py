@@ -73,8 +73,8 @@ def _from_pandas(frame: Any, options: ReadOptions) -> Source:
         frame = frame.reset_index(keys)
     kinds = set(frame.dtypes.values)
     if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
-        whole = frame.select_dtypes("integer") if any(k.kind != "f" for k in kinds) else []
-        if not _has_long_labels(np.asarray(whole)):
+        wide = kinds & {np.dtype(np.int64), np.dtype(np.uint64)}
+        if not any(_has_long_labels(frame.loc[:, frame.dtypes == k].to_numpy()) for k in wide):
             return _from_numbers(frame.columns.tolist(), frame.to_numpy(), options)
     return from_columns(
         frame.columns.tolist(), [_for_arrow(column) for _, column in frame.items()], options

@@ -69,6 +69,7 @@ class Parser:
         self.keys = {self.fields[chosen[k]] for k in spelling.keys}
         self.inferring = self.convert(null_values=sorted(spelling.marks), column_types=self.texts)
         self.expecting = None
+        self.keeps_blanks = False  # whether a row without cells is an observation
 
     def expect(self, head: bytes) -> bool:
         """Take the types and marks from the first rows, for speed. Are they all numbers?"""
@@ -98,7 +99,8 @@ class Parser:
         unclosed = chunk.quotes % 2 == 1 and data.rstrip().count(b"\n") >= lines
         places = np.delete(np.arange(lines), [row.number - 1 for row in misfits])
         block = to_block(table.columns, places, self.spelling)
-        block, headers = without_headers(block.without_blank_rows(), self.names, self.spelling)
+        block = block if self.keeps_blanks else block.without_blank_rows()
+        block, headers = without_headers(block, self.names, self.spelling)
         return Parsed(block, lines, misfits, headers, totals, unclosed)
 
     def remarks(self, parsed: Parsed, top: int) -> Iterator[tuple[int, str]]:

@@ -21,7 +21,10 @@ _DOUBTFUL = frozenset(
 
 
 def _number(point: str, comma: str) -> re.Pattern[str]:
-    digits = rf"[1-9]\d{{0,2}}(?:[{comma}'’ ]\d{{3}})+|\d+|(?=[{point}]\d)"
+    digits = (
+        rf"[1-9]\d{{0,2}}(?:[{comma}'’ ]\d{{3}})+|\d+|(?=[{point}]\d)"
+        + r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (comma == ",")  # lakhs and crores
+    )
     return re.compile(
         rf"(?P<open>\()?(?P<sign>[-−+])?(?:[$€£¥]\s?(?P<inner>-)?)?"
         rf"(?P<whole>{digits})(?:[{point}](?P<fraction>\d*))?(?P<power>[eE][-−+]?\d+)?"
@@ -32,11 +35,16 @@ def _number(point: str, comma: str) -> re.Pattern[str]:
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
 # Full-width signs and unbreakable spaces. NFKC would also make 102 of 10².
 _NARROW = str.maketrans("．，－＋\xa0\u202f\u2009", ".,-+   ")
-_CURRENCY = r"[A-Z]{0,2}[$¢-¥֏؋৳฿៛₠-⃀]|Rs\.?|kr\.?|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK"
+_CURRENCY = (
+    r"[A-Z]{0,2}[$¢-¥֏؋৳฿៛₠-⃀]|Rs\.?|Rp\.?|kr\.?|AED|AUD|BRL|CAD|CHF|CNY|DKK|EUR|GBP|HKD|IDR|INR"
+    r"|JPY|KRW|MXN|NOK|NZD|PLN|RUB|SEK|SGD|USD|ZAR"
+)
+# Other letters before a number are a unit only if it looks like an amount: "Rp 7.50", not "S 7".
+_BEFORE = rf"{_CURRENCY}|[^\W\d_]{{1,4}}(?=\.? \d[\d,.]*[.,]\d{{2,3}}$)\.?"
 _QUANTITY = re.compile(
-    rf"(?P<sign>[-−])?(?:(?P<before>{_CURRENCY}) ?)?(?P<number>[-−+]?(?:\d[\d.,'’]*+|\.\d+))"
-    r"(?(before)| ?(?P<after>(?:[^\W\d_]|[°‰$¢-¥₠-⃀])"
-    r"(?:[^\s\d]|[23]\b){0,11}(?: ?[a-zA-Z/]{1,9})?))"
+    rf"(?P<sign>[-−])?(?:(?P<before>{_BEFORE}) ?)?(?P<number>[-−+]?(?:\d(?:[.,'’]?\d)*+|\.\d+))"
+    r"(?(before)| ?(?P<after>(?:[^\W\d_]|[°‰$¢-¥₠-⃀/'\"′″])"
+    r"(?:[^\s\d]|[23]\b){0,11}(?: ?[a-zA-Z/]{1,9}){0,2}))"
 )
 _CATEGORY = ("category", "categorical")
 _WHOLE = re.compile(r"-?\d+[.,]0")  # as pandas writes a column of codes that has a blank
@@ -130,7 +138,7 @@ def stated_levels(wanted: object) -> list[str]:
 def find_decimal(rows: Sequence[Sequence[str]], separator: str) -> str | None:
     """The decimal mark that these rows prove, if any. 1,234 and 1.234 alone prove nothing."""
     proof: dict[str, list[str]] = {".": [], ",": []}
-    grouped, hundreds = dict[int, str](), set[int]()  # by column: such as 1.234, and such as 987
+    grouped: list[str] = []  # such as 1.234
     for row in rows:
         for j in range(0, len(row), len(row) // 30 + 1):
             cell = row[j].strip().translate(_NARROW)
@@ -139,18 +147,16 @@ def find_decimal(rows: Sequence[Sequence[str]], separator: str) -> str | None:
             if len(fitting) == 1:
                 proof[fitting[0]].append(cell)
             elif fitting and ("," in cell or "." in cell):
-                grouped[j] = cell
-            elif fitting and sum(map(str.isdecimal, cell)) == 3:
-                hundreds.add(j)
+                grouped.append(cell)
     rare, common = sorted(proof.values(), key=len)
     if 10 * len(rare) > len(common) and separator != ",":
         raise _ambiguous(f"The file has both {common[0]!r} and {rare[0]!r}")
     if common:
         return "," if len(proof[","]) > len(proof["."]) else "."
-    for j, cell in grouped.items():
+    for cell in grouped:
         if "," in cell and separator != ",":
             raise _ambiguous(f"In {cell!r} the comma may mark decimals or thousands")
-        if "." in cell and (separator == ";" or j in hundreds):
+        if "." in cell and separator == ";":
             raise _ambiguous(f"In {cell!r} the point may mark decimals or thousands")
     return None
 

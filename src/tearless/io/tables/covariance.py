@@ -12,6 +12,7 @@ from tearless.table.moments import Moments
 from tearless.table.table import Table
 
 _ROUNDING = 0.006  # of a correlation that is printed with two decimals
+_SUMMARIES = 4  # rows beside a matrix, such as the means and standard deviations
 
 
 def from_covariance(source: Source, options: ReadOptions, needs_rows: bool) -> Table:
@@ -26,7 +27,7 @@ def from_covariance(source: Source, options: ReadOptions, needs_rows: bool) -> T
     if n < 2:
         raise InputError(f"The sample size is {n}, and must be at least 2.")
     block = joined(list(source.each(lambda block: block)) or [Block.empty()])
-    matrix = _square(block)
+    matrix = _square(block, source.names)
     chosen, names, left_out = choose(source.names[-len(matrix) :], options)
     _check_entries(matrix, source.names[-len(matrix) :])
     C, notices = _semidefinite(_mirrored(matrix)[np.ix_(chosen, chosen)])
@@ -47,29 +48,39 @@ def from_covariance(source: Source, options: ReadOptions, needs_rows: bool) -> T
     )
 
 
-def is_covariance(rows: Block) -> bool:
+def is_covariance(rows: Block, names: list[str]) -> bool:
     """Whether these rows are square and symmetric, with no correlation beyond 1."""
-    X = rows.numbers[:, -rows.size :]
-    if rows.numbers.shape[1] - rows.size not in (0, 1) or rows.size < 2:
+    if not 1 < rows.size <= len(names) + _SUMMARIES:
         return False
-    if abs(X[0, 1] - X[1, 0]) > _ROUNDING * (abs(X[0, 0]) + abs(X[1, 1])):
-        return False  # This spares nearly every square table of data the full check.
     try:
-        _check_entries(_square(rows), [""] * rows.size)
+        X = _square(rows, names)
+        if len(X) < 2 or abs(X[0, 1] - X[1, 0]) > _ROUNDING * (abs(X[0, 0]) + abs(X[1, 1])):
+            return False  # This spares nearly every square table of data the full check.
+        _check_entries(X, [""] * len(X))
     except InputError:
         return False
     return True
 
 
-def _square(block: Block) -> Floats:
-    """The matrix, without the names that may stand before its rows."""
+def _square(block: Block, names: list[str]) -> Floats:
+    """The matrix. If its rows are named, those of other names, such as "Mean", are left out."""
     n, d = block.numbers.shape
-    if not n or d - n not in (0, 1):
+    codes, labels = block.words.get(0, ([], []))
+    row_of = {labels[code]: k for k, code in enumerate(codes) if code >= 0}
+    rows = [row_of.get(name, block.size) for name in names[1:]]
+    # A triangle without its diagonal has a row that is blank, and so was skipped.
+    if d > 2 and rows.count(n) <= (d > 3):
+        matrix = np.vstack([block.numbers[:, 1:], np.full(d - 1, np.nan)])[rows]
+    elif n and d - n in (0, 1):
+        matrix = block.numbers[:, -n:]
+    else:
         raise InputError(
             f"`sample_size` is for a covariance or correlation matrix, but {n:,} rows and {d:,} "
             "columns are not square. Leave it out for a table of rows."
         )
-    return block.numbers[:, -n:]
+    if len(matrix) > 2 and np.isnan(matrix.diagonal()).all():  # as journals print correlations
+        return np.where(np.eye(len(matrix)), 1.0, matrix)
+    return matrix
 
 
 def _mirrored(matrix: Floats) -> Floats:

@@ -24,7 +24,7 @@ _ROUNDED = 1e-4
 _POWER_LAW = 1e-2  # Exponents such as 1 and -2 are evidence of their own.
 _RESULT = re.compile(
     r"(?<![a-z])(?:total|sum|overall|mean|avg|average|ratio|bmi|pct|percent|diff|difference|change"
-    r"|delta|log|ln|sq|squared)(?![a-z])"
+    r"|delta|log|ln|sq|squared|per|share|density|profit|margin)(?![a-z])"
 )
 
 
@@ -73,7 +73,10 @@ def find_formulas(table: Table) -> list[Formula]:
     search = _Search(rows[:, starts[nodes]], filled(replace(table, rows=few))[:, starts[nodes]])
     formulas = []
     for (result, *inputs), unexplained in search.formulas([names[j] for j in nodes]):
-        formulas.append(Formula([nodes[k] for k in (result, *inputs[::-1])], unexplained))
+        found = [nodes[k] for k in (result, *inputs[::-1])]
+        # Of rare events, "either" looks like a sum. Such logic is a mechanism, and has effects.
+        if any(table.columns[j].kind != "binary" for j in found):
+            formulas.append(Formula(found, unexplained))
     return formulas
 
 

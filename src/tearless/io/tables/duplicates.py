@@ -20,9 +20,14 @@ _MANY = 10  # values of a column
 def without_duplicates(table: Table) -> Table:
     """The table in which duplicates count once. Rows that repeat by chance still count."""
     rows, old = table.rows, table.moments
-    if _repeats(_hashes(rows[:, :: len(old.C) // 8 + 1]).sum(axis=1)) < 3:
+    if len(rows) < _MANY:
         return table
-    cells = np.add.reduceat(_hashes(rows), old.starts[:-1], axis=1)
+    # A column that counts the rows tells any two apart, and so proves nothing.
+    telling = ~_are_even(rows[:_MANY])
+    telling[~telling] = ~_are_even(rows[:, ~telling])
+    if _repeats(_hashes(rows[:, telling.nonzero()[0][:: len(old.C) // 8 + 1]]).sum(axis=1)) < 3:
+        return table
+    cells = np.add.reduceat(_hashes(rows) * telling, old.starts[:-1], axis=1)
     _, firsts, group, counts = np.unique(cells.sum(axis=1), True, True, True)
     repeated = counts > 1
     if repeated.any():
@@ -31,7 +36,7 @@ def without_duplicates(table: Table) -> Table:
     pairs, s = extra @ (extra + 1) / 2, len(rows)
     # Kish's effective size. A sample holds both of a pair of rows with a chance of about (s / n)².
     size = old.n / (1 + 2 * pairs * (old.n - 1) / (s * (s - 1)))
-    if pairs < 3 or size > 0.99 * old.n or not _are_beyond_chance(cells[firsts], repeated):
+    if pairs < 3 or size > 0.99 * old.n or not _are_beyond_chance(cells[firsts], counts, repeated):
         return table
 
     kept = ~repeated[group]
@@ -57,6 +62,11 @@ def without_duplicates(table: Table) -> Table:
 
 def _advised(notice: str) -> str:
     return f"{notice} If each is an observation of its own, give `keep_duplicates`."
+
+
+def _are_even(rows: Floats) -> Bools:
+    steps = np.diff(rows, axis=0)
+    return np.asarray(np.ptp(steps, axis=0) < 1e-6 * abs(steps[0]))
 
 
 def _hashes(rows: Floats) -> Hashes:
@@ -86,17 +96,19 @@ def _are_natural(distinct: Floats, counts: Ints) -> Bools:
     return np.asarray(at_bounds & (counts > counts[~at_bounds].max(initial=1)))
 
 
-def _are_beyond_chance(cells: Hashes, repeated: Bools) -> bool:
+def _are_beyond_chance(cells: Hashes, counts: Ints, repeated: Bools) -> bool:
     """Whether the most varied columns should tell all distinct rows apart, and also do.
 
     Pupils share their school's columns, and then repeat by chance in the few that are their own.
     But then there are near misses too, which true duplicates lack.
     """
     m = len(cells)
-    if m < 2 * _MANY:
+    if m < _MANY:
         return False
-    counts = (np.unique(column, return_counts=True)[1] for column in cells.T)
-    collisions = np.array([(each @ each - m + 1) / (m * (m - 1) + 1) for each in counts])
+    ties = (np.unique(column, return_counts=True)[1] for column in cells.T)
+    collisions = np.array([(each @ each - m + 1) / (m * (m - 1) + 1) for each in ties])
+    if np.gcd.reduce(counts) > 1:  # Chance does not repeat a whole table, but a design may.
+        return bool(m * collisions.prod() < 100 * _CHANCE)
     order = collisions.argsort()
     if not (enough := m * collisions[order].cumprod() < _CHANCE).any():
         return False

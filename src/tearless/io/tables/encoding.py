@@ -33,7 +33,7 @@ class Fences(NamedTuple):
     def cells(self, rows: Floats) -> tuple[Ints, Ints]:
         """The wild cells, and the unusual ones in their rows, which would be left unexplained."""
         distance = abs(rows.take(self.columns, 1) - self.median)
-        spoilt = (distance > self.wild).any(axis=1).nonzero()[0]
+        spoilt = np.flatnonzero((distance > self.wild).any(axis=1))
         i, j = (distance[spoilt] > self.unusual).nonzero()
         return spoilt[i], self.columns[j]
 

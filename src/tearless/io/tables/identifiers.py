@@ -44,7 +44,10 @@ def in_numbers(name: str, x: Floats) -> str | None:
     if named["dated"]:
         return "timestamps"
     steps, gaps = np.diff(x), np.diff(np.sort(x))
-    numbering = steps.min() > 0 or steps.max() < 0 or np.ptp(gaps) < 1e-3 * gaps.min()
+    ordered = steps.min() > 0 or steps.max() < 0
+    # Rows may have been filtered out. An index of prices rises too, but not in whole steps.
+    whole = ordered and (abs((gaps / gaps.min() + 0.5) % 1 - 0.5) < 0.05).all()
+    numbering = whole or np.ptp(gaps) < 1e-3 * gaps.min()
     return "row numbers" if numbering or named["saved"] else None
 
 

@@ -21,7 +21,7 @@ from tearless.wording import quoted
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _ALIASES = {"numeric": "continuous", "categorical": "category", "boolean": "binary"}
-_OPPOSITES = ({"false", "true"}, {"no", "yes"}, {"f", "t"}, {"n", "y"}, {"off", "on"})
+_ANSWERS = ({"false", "true"}, {"no", "yes"}, {"f", "t"}, {"n", "y"}, {"off", "on"}, {"x"})
 # The words for what other levels are compared with.
 _BASELINES = frozenset(
     {"absent", "baseline", "before", "control", "ctrl", "negative", "no", "none", "placebo"}
@@ -167,6 +167,9 @@ class _Typist:
             if mark != "-" or "+" not in tally:
                 del tally[mark]
         missing = self.source.n - tally.total()
+        words = set(map(str.lower, tally))
+        if kind != "category" and not ordered and any(words <= each for each in _ANSWERS):
+            tally = _in_one_case(tally)
         if len(tally) < 2:
             return "constant" if tally else "blank"
         if len(tally) > MAX_LEVELS:
@@ -175,9 +178,12 @@ class _Typist:
                 "Merge some, or leave the column out with `drop`."
             )
         if ordered:
+            if not order and not kind:
+                self.source.notices.append(
+                    f"The file keeps no order for the levels of {name!r}, so they are taken to "
+                    "rise. `types` can list them in another."
+                )
             return Column(name, "ordinal", order or self._arranged(tally, sort=True), missing)
-        if kind != "category" and set(map(str.lower, tally)) in _OPPOSITES:
-            tally = _in_one_case(tally)
         levels = self._arranged(tally, sort=len(tally) == 2)
         levels = tuple(dict.fromkeys([*filter(tally.__contains__, order), *levels]))
         if len(levels) > 2 and kind in ("binary", "ordinal"):
@@ -190,11 +196,12 @@ class _Typist:
 
     def of_ticks(self, j: int, tally: Counter[str], usual: float) -> Column | None:
         """A column of one value is a tick box if it has more blanks than is `usual` here."""
-        name, blanks = self.source.names[j], self.source.n - tally.total()
-        is_box = blanks > 2 * usual + 2 or (blanks and self.kinds.get(j) == "binary")
-        if not is_box or j in self.declared or len(ticks := tally.keys() - self.doubtful) != 1:
+        ticks = _in_one_case(Counter({w: k for w, k in tally.items() if w not in self.doubtful}))
+        blanks, levels = self.source.n - ticks.total(), self.declared.get(j, ((),))[0]
+        is_box = blanks > usual + 4 * usual**0.5 + 2 or (blanks and self.kinds.get(j) == "binary")
+        if not is_box or len(ticks) != 1 or len(levels) > 1:
             return None
-        return Column(name, "binary", (BLANK, *ticks))
+        return Column(self.source.names[j], "binary", (BLANK, *ticks))
 
     def _arranged(self, tally: Counter[str], sort: bool) -> tuple[str, ...]:
         """Levels that have no declared order. The first is the reference.

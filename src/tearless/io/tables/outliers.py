@@ -117,10 +117,31 @@ def _is_foretold(sample: Floats, j: int, rows: Bools, many: bool) -> bool:
     return False
 
 
+def refuse_thousands(encoder: Encoder, sample: Floats, extent: Extent) -> None:
+    """Ask about a column that runs 985, 998, 1.013, 1.027, whichever program has parsed it."""
+    high = extent.high
+    mixed = (extent.fractions > 0) & (high > 30) & (high < 1000) & (np.floor(high) == high)
+    for k in mixed[encoder.positions].nonzero()[0].tolist():
+        x = np.unique(abs(sample[:, encoder.starts[k]]))
+        whole, parted = x[x % 1 == 0], x[x % 1 > 0]
+        # Decimals would spread over the column's range, and would not all have three places.
+        in_thousandths = np.allclose(parted, parted.round(3), rtol=1e-6, atol=0)
+        if not (parted.size and in_thousandths and parted[0] > 1):
+            continue
+        if (whole > parted[-1]).sum() >= 3 and (abs(parted - parted.round(2)) > 5e-4).mean() > 0.5:
+            raise InputError(
+                f"Column {encoder.columns[k].name!r} holds {parted[0]:.3f} beside {whole[-1]:g}: "
+                "the point may mark decimals or thousands. Say which is the decimal mark: "
+                "`decimal` is ',' or '.'. Only a file or cells of text can be read anew."
+            )
+
+
 def refuse_codes(encoder: Encoder, sample: Floats, extent: Extent) -> None:
     """Ask about codes that are too common to be blanked as wild. As numbers they invent edges."""
-    coded = (np.isin(extent.low, _CODES) | np.isin(extent.high, _CODES))[encoder.positions]
-    if not (suspects := [k for k in coded.nonzero()[0].tolist() if encoder.columns[k].has_units]):
+    coded = np.isin(extent.low, _CODES) | np.isin(extent.high, _CODES)
+    coded |= (extent.fractions == 0) & (extent.ties > 2) & (extent.high > 2 * extent.mean + 10)
+    suspects = coded[encoder.positions].nonzero()[0].tolist()
+    if not (suspects := [k for k in suspects if encoder.columns[k].has_units]):
         return
     rows, earlier = encoder.treated(sample), np.zeros(len(sample), bool)
     for k in suspects:
@@ -142,6 +163,10 @@ def _detached_codes(x: Floats) -> tuple[Floats, bool]:
     """The usual codes that stand apart from the rest of a column, and whether clearly so."""
     values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
     inside = ~np.isin(values, _CODES)
+    # Far above a scale such as 1 to 5, any number that recurs is a code.
+    run = int(np.append(np.diff(values) == 1, False).argmin())
+    if run >= 3 and len(values) - run <= 3:
+        inside &= (values - values[run] <= _GAP * run) | (counts < 2)
     if inside.sum() < 2:
         return values[:0], False
     while True:  # A 7 that follows a 6 is no code.

@@ -20,7 +20,7 @@ from tearless.io.tables.encoding import Encoder
 from tearless.io.tables.gathering import every_row, gather
 from tearless.io.tables.kinds import Typed, infer
 from tearless.io.tables.limits import check_size
-from tearless.io.tables.outliers import blank_wild, refuse_codes
+from tearless.io.tables.outliers import blank_wild, refuse_codes, refuse_thousands
 from tearless.io.tables.survey import Survey, survey
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
@@ -50,7 +50,7 @@ def read_table(
     if options.sample_size or source.sample_size is not None:
         return from_covariance(source, options, keep_rows)
     found = survey(source, seed)
-    if is_covariance(found.sample):
+    if is_covariance(found.sample, source.names):
         raise InputError(
             "The table is a covariance or correlation matrix. Say in `sample_size` how many rows "
             "it was computed from."
@@ -83,6 +83,8 @@ def read_table(
 
     encoder = _encoder(source, found, typed, options, keep_rows)
     sample = encoder.plain(found.sample)
+    if options.decimal is None and not as_published:
+        refuse_thousands(encoder, sample, found.extent)
     ranked = options.transform == "rank"
     blanks_wild = not (ranked or as_published or options.keep_wild)
     preprocessing = Preprocessing(blanks_wild, encoder.scales(sample) if ranked else {}, dummies)

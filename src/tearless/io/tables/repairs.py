@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from math import log
+from os.path import commonprefix
 
 import numpy as np
 
@@ -84,8 +85,8 @@ def find_dummies(
 ) -> dict[str, list[int]]:
     """The categories that these `columns` spell out, each with the positions of its dummies.
 
-    Dummies exclude each other far beyond chance. They also cover every row, or else they are all
-    the binary columns whose names start alike.
+    Dummies exclude each other far beyond chance. Their names also start alike, or they stand side
+    by side, or they cover every row.
     """
     binary = [j for j, column in columns.items() if _may_be_dummy(column)]
     if len(binary) < 2:
@@ -110,7 +111,11 @@ def find_dummies(
         if stem and stem not in names and dummies_of(stem, [names[j] for j in binary]) == own:
             name, found = stem, clashes > 5
         else:
-            name, found = "|".join(own), covered and clashes > 5 + len(own) * log(len(binary))
+            adjacent = np.ptp([binary[k] for k in members]) == len(own) - 1
+            start = commonprefix(own)  # noqa: RUF071 (these are no paths)
+            named = len(start) > 2 and sum(names[j].startswith(start) for j in binary) == len(own)
+            alike = covered or named or (adjacent and len(own) > 2)
+            name, found = "|".join(own), alike and clashes > 5 + len(own) * log(len(binary))
         if found and len(own) + (not covered) > 2:
             groups[name], free[members] = [binary[k] for k in sorted(members)], False
     return groups
@@ -167,7 +172,7 @@ def _stem(names: list[str]) -> str:
     """What the names share up to a joint: "region" for "region_east" and "region_west"."""
     starts = (names[0][: joint.end()] for joint in re.finditer(f"[{JOINTS}]", names[0]))
     shared = [start for start in starts if all(name.startswith(start) for name in names)]
-    return shared[-1][:-1] if shared else ""
+    return shared[-1][:-1] if shared and shared[-1].count("[") == shared[-1].count("]") else ""
 
 
 def _level(category: str, dummy: str) -> str:

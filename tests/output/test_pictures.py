@@ -94,6 +94,16 @@ def test_a_curve_has_the_colour_of_a_sign_only_if_it_keeps_to_it(function, weigh
     assert (stroke.look.colour, stroke.note.text) == (colour, "curve")
 
 
+@pytest.mark.parametrize(("shift", "colour"), [(5, style.POSITIVE), (1, style.EITHER)])
+def test_an_interaction_has_a_sign_only_if_the_other_cause_never_turns_it(shift, colour):
+    graph = curved_graph()
+    law = Number(
+        Predictor((0.0,), (term(curve(0, float), curve(1, lambda z: z + shift)),)), line(0.0)
+    )
+    graph = replace(graph, mechanisms=(*graph.mechanisms[:-1], Mechanism((0, 2), law)))
+    assert [style.colour(graph, edge) for edge in graph.links[-2:]] == [colour, style.EITHER]
+
+
 @pytest.mark.parametrize("kind", ["graph", "heatmap"])
 def test_names_are_drawn_as_text_that_fits(awkward_names, kind):
     names = [*awkward_names, "WWW MMM " * 30]

@@ -27,6 +27,7 @@ INK, MUTED, FILL, BORDER = "#1c2128", "#59636e", "#f3f5f8", "#98a2ae"
 THINNEST, THICKEST = 0.7, 3.4
 
 _STEADY = 0.8  # of a curve's ups and downs, the least share that must add up to one rise or fall
+_CASES = 40  # of the other parents, in each of which the curve is followed
 
 
 class Look(NamedTuple):
@@ -48,16 +49,19 @@ def trend(graph: Record, edge: Edge) -> int:
     if shape == "straight":
         return sign
     mechanism = own_mechanism(graph, edge.target)
-    if shape != "curve" or mechanism is None or any(mechanism.parts(Table)):
+    if shape not in ("curve", "interaction") or not graph.signed(edge):
+        return 0
+    if mechanism is None or any(mechanism.parts(Table)):
         return 0
     knots = {mechanism.parents[curve.parent]: curve.knots for curve in mechanism.parts(Curve)}
     if (source := graph.ends(edge)[0]) not in knots:
-        return sign  # A line, bent only by the target's rising scale.
-    # Without an interaction, the other parents shift the curve and do not turn it.
-    typical = [np.median(knots.get(i, 0.0)) for i in mechanism.parents]
-    P = np.tile(typical, (len(knots[source]), 1))
-    P[:, mechanism.parents.index(source)] = knots[source]
-    steps = sign * np.diff(mechanism.law.mean(P))
+        return sign * (shape == "curve")  # A line, bent only by the target's rising scale.
+    # A parent without knots only shifts the curve, and cannot turn it.
+    rng = np.random.default_rng(0)
+    others = np.column_stack([rng.choice(knots.get(i, [0.0]), _CASES) for i in mechanism.parents])
+    P = others.repeat(len(knots[source]), axis=0)
+    P[:, mechanism.parents.index(source)] = np.tile(knots[source], _CASES)
+    steps = sign * np.diff(mechanism.law.mean(P).reshape(_CASES, -1))
     return sign if steps.sum() > _STEADY * abs(steps).sum() else 0
 
 

@@ -91,6 +91,8 @@ def headings(graph: Record) -> dict[str, str]:
     resamples = graph.report.settings.get("resamples", "several")
     weight = "The change in the effect for one more unit of the cause, in their own units, with "
     weight += "its other causes held still."
+    if graph.mechanisms:
+        weight += " For a count, a rating or a chance, it is an average over the rows."
     if shapes.intersection(BENT):
         weight += (
             " Where that change varies, the mean slope is its average over the rows, which can be "
@@ -149,11 +151,13 @@ def meaning(graph: Record, edge: Edge) -> str:
     pair, outcomes = two_levels(source), two_levels(target)
     cause = f"{x} = {pair[1]} rather than {pair[0]}" if pair else f"Higher {x}"
     effect = f"chance of {y} = {outcomes[1]}" if outcomes else y
-    curve = ", along a curve" * (shape != "straight")
+    curve = ", along a curve" * (shape == "curve")
     if not sure:
         height = "higher" if sign > 0 else "lower"
         return f"{cause} goes with {'a ' * bool(outcomes)}{height} {effect}{curve}."
     verb, effect = "raises" if sign > 0 else "lowers", "the " * bool(outcomes) + effect
+    if shape == "interaction":
+        return f"{cause} {verb} {effect} on average, by an amount that depends on another cause."
     if curve or graph.model != "linear" or graph.report.options.get("transform"):
         return f"{cause} {'mostly ' * bool(curve)}{verb} {effect}{curve}."
     if not pair:

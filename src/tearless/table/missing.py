@@ -194,8 +194,8 @@ def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[F
     Z, uncertainty = np.subtract(rows, centre, order="C"), np.zeros(K.shape)
     Z *= 1 / unit
     blank = np.isnan(Z)
-    if not (runs := _wide_runs(blank)):
-        _complete(Z, K, uncertainty)
+    if (most := _most(blank)) < _WIDE or not (runs := _wide_runs(blank)):
+        _complete(Z, K, uncertainty, most)
         return Z, uncertainty
     # The rows that lack the same large categories share one inverse.
     lacking = blank[:, [run[0] for run in runs]]
@@ -204,14 +204,17 @@ def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[F
         group = (pattern == k).nonzero()[0]
         lacked = np.concatenate([runs[r] for r in patterns[k].nonzero()[0]])
         Z[group] = _completed_together(Z[group], K, lacked, uncertainty)
-    _complete(Z, K, uncertainty)
+    _complete(Z, K, uncertainty, _most(np.isnan(Z)))
     return Z, uncertainty
+
+
+def _most(blank: Bools) -> int:
+    """The most gaps that a row has."""
+    return int(np.count_nonzero(blank, axis=1).max(initial=0))
 
 
 def _wide_runs(blank: Bools) -> list[Ints]:
     """Long runs of columns that are missing together, as the indicators of a category are."""
-    if blank.shape[1] < _WIDE:
-        return []
     packed = np.packbits(blank, axis=0)
     cuts = 1 + (packed[:, 1:] != packed[:, :-1]).any(axis=0).nonzero()[0]
     ends = pairwise([0, *cuts.tolist(), blank.shape[1]])
@@ -229,7 +232,7 @@ def _completed_together(Z: Floats, K: Floats, M: Ints, total: Floats) -> Floats:
     gaps = np.flatnonzero(np.isnan(Y).any(axis=0))
     marginal = np.zeros(U.shape)  # Only the rows of the gaps are read.
     marginal[gaps] = K[np.ix_(rest[gaps], rest)] + K_cross[:, gaps].T @ B
-    _complete(Y, marginal, U)
+    _complete(Y, marginal, U, _most(np.isnan(Y)))
     Z[:, rest], Z[:, M] = Y, Y @ B.T
     U, B, G = U[np.ix_(gaps, gaps)], B[:, gaps], rest[gaps]
     total[np.ix_(G, G)] += U
@@ -239,9 +242,9 @@ def _completed_together(Z: Floats, K: Floats, M: Ints, total: Floats) -> Floats:
     return Z
 
 
-def _complete(Z: Floats, K: Floats, total: Floats) -> None:
+def _complete(Z: Floats, K: Floats, total: Floats, most: int) -> None:
     """Complete the rows one by one, in place, and add their covariances to the `total`."""
-    most, p = int(np.count_nonzero(np.isnan(Z), axis=1).max(initial=0)), len(K)
+    p = len(K)
     A, zK, index = np.empty(most * most), np.empty(most), np.empty(p, np.int64)
     step = max(int(_BATCH / (most**3 + most * p + p)), 1)
     for top in range(0, len(Z) if most else 0, step):

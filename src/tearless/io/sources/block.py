@@ -64,6 +64,8 @@ class Block(NamedTuple):
         """Column j with its numbers spelled as words too, as a category takes them."""
         codes, labels = self.words.get(j) or (np.full(self.size, -1), [])
         numeric = ~np.isnan(self.numbers[:, j])
+        if not numeric.any():
+            return Words(codes, labels)
         values, inverse = np.unique(self.numbers[numeric, j], return_inverse=True)
         codes = codes.copy()
         codes[numeric] = len(labels) + inverse

@@ -68,6 +68,8 @@ def test_json_lines_as_python_writes_them(chain, read, same):
     records[4]["in"]["deep"]["b"] = "NA"
     lines = io.StringIO("\r\n".join(map(json.dumps, records)))
     same(read(lines), read(chain[["a", "b"]].rename(columns={"b": "in.deep.b"})))
+    with pytest.raises(InputError, match="JSON Lines: line 1 is no record"):
+        read(io.StringIO("# an export\n" + lines.getvalue()))
 
 
 def test_spss_portable(chain, read, same, tmp_path):

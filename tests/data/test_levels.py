@@ -51,6 +51,10 @@ def test_declared_levels_survive(levels, ordered, read, rng, tmp_path):
     np.testing.assert_array_equal(again, table.rows)
 
 
+def test_an_unbreakable_space_makes_no_other_level(read):
+    assert read({"k": ["a b", "a\xa0b", "c"] * 9}).columns[0].levels == ("a b", "c")
+
+
 def test_an_order_that_parquet_does_not_keep_is_asked_for(read, tmp_path):
     pd.DataFrame({"k": pd.Categorical([1, 2, 3] * 9, [3, 2, 1], True)}).to_parquet(tmp_path / "t")
     assert "keeps no order for the levels of 'k'" in read(tmp_path / "t").notices[0]

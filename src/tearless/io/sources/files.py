@@ -147,8 +147,14 @@ def _json_lines(file: Any) -> Any:
     """Arrow's reader refuses the NaN that Python writes, and a word among numbers."""
     import pandas as pd
 
-    with file.open("rb") if isinstance(file, Path) else file as lines:
-        return pd.json_normalize([json.loads(line) for line in lines if line.strip()])
+    records = []
+    lines = (file.read_bytes() if isinstance(file, Path) else file.read()).splitlines()
+    for number, line in enumerate(lines, 1):
+        try:
+            records += [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number} is no record. {error.msg}.") from None
+    return pd.json_normalize(records)
 
 
 def _sparse(file: Any) -> Any:

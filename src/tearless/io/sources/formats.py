@@ -18,7 +18,7 @@ _SIGNATURES = {
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
     "SPSS": rb"\$FL[23]",
     "SPSS portable": rb".{456,480}SPSSPORT",
-    "JSON Lines": rb'\s*\{\s*"[^\n]*\}\s*\n\s*\{',
+    "JSON Lines": rb'(?:\s|(?:#|//|```)[^\r\n]*+)*+\{\s*"[^\r\n]*\}[ \t]*[\r\n]\s*\{',
     "JSON": rb'\s*(?:\[\s*[\[{]|\{\s*"[^"]*"\s*:|\[[^\]\n]*,[^\]\n]*\]\s*\n)',
     "HDF5": rb"\x89HDF\r\n",
     "ARFF": rb"(?:%[^\n]*\n|\s)*+(?i:@relation)\s",

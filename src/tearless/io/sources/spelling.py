@@ -92,11 +92,11 @@ class Spelling(NamedTuple):
         if text in self.marks:
             return nan
         value = self.number(text if text.isascii() else text.translate(_NARROW))
-        return normalize("NFC", text) if value is None else value
+        return _word(text) if value is None else value
 
     def label(self, text: str, declared: Collection[str] = ()) -> float | str:
         """A cell that names a level, as it is written, or NaN. No `declared` level is missing."""
-        text = normalize("NFC", text.strip().rstrip("\0"))
+        text = _word(text.strip().rstrip("\0"))
         if text in self.marks or (self.sentinels and self.number(text) in self.sentinels):
             return text if text and text in declared and self.marks == _MARKS else nan
         return text[:-2] if _WHOLE.fullmatch(text) else text
@@ -121,6 +121,11 @@ class Spelling(NamedTuple):
             whole = "".join(filter(str.isdecimal, whole))
         value = float(f"{whole}.{fraction}{power.replace('−', '-')}")
         return -value if bracket or inner or after or sign in ("-", "−") else value
+
+
+def _word(text: str) -> str:
+    """One spelling for texts that look the same."""
+    return normalize("NFC", text).replace("\xa0", " ")
 
 
 def is_key(name: str) -> bool:

@@ -66,6 +66,7 @@ def test_points_may_mark_thousands(read, small_chunks):
     assert read({"rent": rents}, decimal=",").moments.mean[0] == pytest.approx(999.5)
     capped = np.arange(1.001, 99, 0.077).round(3).clip(max=60)
     assert read({"capped": capped}).moments.mean[0] == pytest.approx(capped.mean())
+    assert read({"gas": [5.149, 6.212, 9.731, 250, 251, 252]}).rows[0, 0] == 5.149
     assert read({"rupees": ["12,34,567", "1,234", "12"]}).rows[0, 0] == 1234567
     assert read(io.StringIO("a;b\n1.213;0.5\n987;2\n4.5;1\n")).rows[0, 0] == 1.213
 
@@ -207,9 +208,17 @@ def test_formulas_are_found(formula, state, chain, read, rng):
     frame = frame.assign(e=rng.random(1000), z=compute)
     frame = frame if state == "exact" else frame.round(2)
     table = read(frame.mask(rng.random(frame.shape) < 0.02 * (state == "with blanks")))
-    ((result, *others), _), *more = find_formulas(table)
+    ((result, *others), *_), *more = find_formulas(table)
     assert (table.names[result], more) == ("z", [])
     assert sorted(table.names[j] for j in others) == list(inputs)
+
+
+def test_a_formula_whose_result_is_in_doubt_binds_no_column(rng, links):
+    before, gain, noise = rng.standard_normal((3, 500))
+    price = before + gain
+    graph = learn({"price": price, "before": before, "gain": gain, "sales": price + noise / 3})
+    assert "'price', 'before', 'gain' are related exactly." in graph.report.notices
+    assert any("sales" in link and "price" in link for link in links(graph))
 
 
 def test_either_of_two_rare_events_is_no_formula(read, rng):
@@ -238,9 +247,9 @@ def test_duplicates_count_once(values, read, rng, same, clinic):
         "coins": rng.integers(2, size=(300, 40)),
     }
     frame = pd.DataFrame(tables.get(values, clinic))
-    for repeated in (pd.concat([frame] * 3), pd.concat([frame, frame[40:60]])):
+    for repeated in (pd.concat([frame] * 3), pd.concat([frame, frame[40:100]])):
         same(read(repeated), read(frame))
-    assert read(repeated, keep_duplicates=True).moments.n == 320
+    assert read(repeated, keep_duplicates=True).moments.n == 360
 
 
 def test_a_repeated_table_counts_once_despite_a_counter_or_few_values(read, rng):
@@ -264,6 +273,8 @@ def test_rows_that_repeat_by_chance_count(read, rng):
     for X in (
         rng.integers(1, 6, (2000, 4)),
         rng.random((2000, 12)) < 0.1,
+        np.column_stack([np.arange(2000), rng.standard_normal(2000).round(2)]),
+        np.vstack([schools[::40], rng.standard_normal((1940, 4)), schools[:400:40]]),
         np.column_stack([schools, rng.random(2000) < 0.01]),
         np.column_stack([spent, rng.integers(2, size=2000)]),
         rng.integers(2, size=(2000, 40)) * (rng.random((2000, 1)) < 0.5),

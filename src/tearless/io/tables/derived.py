@@ -31,6 +31,7 @@ _RESULT = re.compile(
 class Formula(NamedTuple):
     nodes: list[int]  # the likeliest result comes first
     unexplained: float
+    in_doubt: bool = False  # whether its place names one result, and the data another
 
 
 def with_formulas(table: Table, constraints: Constraints) -> tuple[Table, Constraints]:
@@ -40,9 +41,9 @@ def with_formulas(table: Table, constraints: Constraints) -> tuple[Table, Constr
     """
     allowed, required = constraints
     names, d, notices = table.names, len(table.columns), []
-    for nodes, unexplained in find_formulas(table):
+    for nodes, unexplained, in_doubt in find_formulas(table):
         how = "exactly" if unexplained < _EXACT else "almost exactly"
-        for j in nodes:
+        for j in () if in_doubt else nodes:
             inputs = sorted(set(nodes) - {j})
             if allowed[inputs, j].all() and not required[j].any():
                 break
@@ -72,11 +73,11 @@ def find_formulas(table: Table) -> list[Formula]:
     few = rows[:: max(len(rows) // (len(nodes) + 8 * _SPARE_ROWS), 1)]
     search = _Search(rows[:, starts[nodes]], filled(replace(table, rows=few))[:, starts[nodes]])
     formulas = []
-    for (result, *inputs), unexplained in search.formulas([names[j] for j in nodes]):
+    for (result, *inputs), unexplained, in_doubt in search.formulas([names[j] for j in nodes]):
         found = [nodes[k] for k in (result, *inputs[::-1])]
         # Of rare events, "either" looks like a sum. Such logic is a mechanism, and has effects.
         if any(table.columns[j].kind != "binary" for j in found):
-            formulas.append(Formula(found, unexplained))
+            formulas.append(Formula(found, unexplained, in_doubt))
     return formulas
 
 
@@ -97,10 +98,9 @@ class _Search:
         for nodes, logged in self._candidates():
             if fit := self._fit(nodes, logged):
                 unexplained, is_symmetric = fit
-                if is_symmetric and not _is_named_as_result(names[nodes[0]]):
-                    nodes = self._of_independent_inputs(nodes, logged[0])
+                open_ = is_symmetric and not _is_named_as_result(names[nodes[0]])
                 self.usable[nodes[0]] = False
-                yield Formula(nodes, unexplained)
+                yield Formula(nodes, unexplained, open_ and self._has_rival(nodes, logged[0]))
 
     def _candidates(self) -> Iterator[tuple[list[int], list[bool]]]:
         """Columns that may hold a formula, result first, and which enter by their logarithms."""
@@ -156,19 +156,19 @@ class _Search:
         rounded = any(own / 2 < unexplained < 1.5 * own for own in (rounding[0], rounding.sum()))
         powers = abs(slopes * spread[0] / spread)
         simple = all(logged) and abs(6 * powers - np.rint(6 * powers).clip(2, 18)).max() < 0.1
+        simple &= len(nodes) > 2 or np.ptp(powers) > 0.1  # Being proportional is no such evidence.
         bar = (_POWER_LAW if rounded else _ROUNDED) if simple else _ROUNDED if rounded else _EXACT
         if unexplained > bar:
             return None
         return unexplained, len(nodes) > 2 and (not any(logged) or np.ptp(powers) < 0.1)
 
-    def _of_independent_inputs(self, nodes: list[int], logged: bool) -> list[int]:
-        """The columns with that one first, if any, without which the others are unrelated."""
+    def _has_rival(self, nodes: list[int], logged: bool) -> bool:
+        """Whether it is another column than the first without which the others are unrelated."""
         X = self.few[:, nodes]
         Z = _standard(np.log(X.clip(1e-300)) if logged else X)
         related = np.triu(abs(Z.T @ Z) > 3.5 / np.sqrt(len(Z)), 1)
         degrees = related.sum(axis=0) + related.sum(axis=1)
-        k = int((degrees == related.sum()).argmax())
-        return [nodes[k], *nodes[:k], *nodes[k + 1 :]]
+        return bool((degrees == related.sum()).argmax())
 
     def _steps(self) -> Floats:
         """The step to which each column was rounded, or 0: its least gap, if that recurs."""

@@ -14,6 +14,7 @@ Hashes = NDArray[np.uint64]
 
 _CHANCE = 1e-3  # that a row agrees with any other, in the columns that should tell it apart
 _AGREEMENT = 0.98  # of the rows that agree in those columns, the share that must agree in all
+_HARMLESS = 0.8  # Duplicates that leave this share of the evidence make no edge, and stay.
 _MANY = 10  # values of a column
 
 
@@ -36,7 +37,11 @@ def without_duplicates(table: Table) -> Table:
     pairs, s = extra @ (extra + 1) / 2, len(rows)
     # Kish's effective size. A sample holds both of a pair of rows with a chance of about (s / n)².
     size = old.n / (1 + 2 * pairs * (old.n - 1) / (s * (s - 1)))
-    if pairs < 3 or size > 0.99 * old.n or not _are_beyond_chance(cells[firsts], counts, repeated):
+    if (
+        pairs < 3
+        or size > _HARMLESS * old.n
+        or not _are_beyond_chance(cells[firsts], counts, repeated)
+    ):
         return table
 
     kept = ~repeated[group]
@@ -107,10 +112,12 @@ def _are_beyond_chance(cells: Hashes, counts: Ints, repeated: Bools) -> bool:
         return False
     ties = (np.unique(column, return_counts=True)[1] for column in cells.T)
     collisions = np.array([(each @ each - m + 1) / (m * (m - 1) + 1) for each in ties])
-    if np.gcd.reduce(counts) > 1:  # Chance does not repeat a whole table, but a design may.
-        return bool(m * collisions.prod() < 100 * _CHANCE)
     order = collisions.argsort()
-    if not (enough := m * collisions[order].cumprod() < _CHANCE).any():
+    witness = collisions[order[1:]].prod()  # In one column alone, a repeat is just a tie.
+    if np.gcd.reduce(counts) > 1:  # Chance does not repeat a whole table, but a design may.
+        return bool(witness < 10 * _CHANCE and m * collisions.prod() < 100 * _CHANCE)
+    enough = m * collisions[order].cumprod() < _CHANCE
+    if witness > _CHANCE / 10 or not enough.any():
         return False
     keys = cells[:, order[: enough.argmax() + 1]].sum(axis=1)
     _, key, sharing = np.unique(keys, return_inverse=True, return_counts=True)

@@ -126,7 +126,7 @@ def refuse_thousands(encoder: Encoder, sample: Floats, extent: Extent) -> None:
         whole, parted = x[x % 1 == 0], x[x % 1 > 0]
         # Decimals would spread over the column's range, and would not all have three places.
         in_thousandths = np.allclose(parted, parted.round(3), rtol=1e-6, atol=0)
-        if not (parted.size and in_thousandths and parted[0] > 1):
+        if not (parted.size and in_thousandths and 1 < parted[0] < whole.max(initial=0) / 100):
             continue
         if (whole > parted[-1]).sum() >= 3 and (abs(parted - parted.round(2)) > 5e-4).mean() > 0.5:
             raise InputError(

@@ -88,6 +88,16 @@ def missing(arguments):
         }
 
 
+def levels(arguments):
+    """seconds to fit 5000 rows of a number and two categories of 500 levels"""
+    rng = np.random.default_rng(FIRST_SEED)
+    frame = pd.DataFrame({name: [f"k{k}" for k in rng.integers(500, size=5000)] for name in "ab"})
+    frame["y"] = rng.standard_normal(5000)
+    for share in (0, 0.05):
+        _, seconds = timed(learn, frame.mask(rng.random(frame.shape) < share), repeat=3)
+        yield {"cells missing": f"{share:.0%}", "seconds": seconds}
+
+
 def small(arguments):
     """milliseconds from a 1000 x 20 table in memory to its moments"""
     for noise in ("gaussian", "exponential"):
@@ -180,4 +190,4 @@ def _run(job, warm, path):
 
 
 if __name__ == "__main__":
-    main(originals, asia, mixed, missing, small, large, flat)
+    main(originals, asia, mixed, missing, levels, small, large, flat)

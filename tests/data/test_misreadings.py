@@ -274,6 +274,7 @@ def test_rows_that_repeat_by_chance_count(read, rng):
         rng.integers(1, 6, (2000, 4)),
         rng.random((2000, 12)) < 0.1,
         np.column_stack([np.arange(2000), rng.standard_normal(2000).round(2)]),
+        np.column_stack([schools[:, 0], np.where(spent > 0, spent, np.nan)]),
         np.vstack([schools[::40], rng.standard_normal((1940, 4)), schools[:400:40]]),
         np.column_stack([schools, rng.random(2000) < 0.01]),
         np.column_stack([spent, rng.integers(2, size=2000)]),

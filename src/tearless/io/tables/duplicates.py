@@ -37,11 +37,10 @@ def without_duplicates(table: Table) -> Table:
     pairs, s = extra @ (extra + 1) / 2, len(rows)
     # Kish's effective size. A sample holds both of a pair of rows with a chance of about (s / n)².
     size = old.n / (1 + 2 * pairs * (old.n - 1) / (s * (s - 1)))
-    if (
-        pairs < 3
-        or size > _HARMLESS * old.n
-        or not _are_beyond_chance(cells[firsts], counts, repeated)
-    ):
+    if pairs < 3 or size > _HARMLESS * old.n:
+        return table
+    blank = np.isnan(rows[:, old.starts[:-1]])
+    if not _are_beyond_chance(cells[firsts], blank[firsts], counts, repeated):
         return table
 
     kept = ~repeated[group]
@@ -51,7 +50,7 @@ def without_duplicates(table: Table) -> Table:
         moments = replace(old, n=max(round(size), len(rows)))
         told = f"The rows repeat beyond chance, and count as about {moments.n:,} of {old.n:,}."
         return replace(table, moments=moments, rows=rows, notices=(*table.notices, _advised(told)))
-    blanks = np.isnan(rows[:, old.starts[:-1]]).sum(axis=0).tolist()
+    blanks = blank[kept].sum(axis=0).tolist()
     columns = (
         c._replace(missing=min(c.missing, k)) for c, k in zip(table.columns, blanks, strict=True)
     )
@@ -101,7 +100,7 @@ def _are_natural(distinct: Floats, counts: Ints) -> Bools:
     return np.asarray(at_bounds & (counts > counts[~at_bounds].max(initial=1)))
 
 
-def _are_beyond_chance(cells: Hashes, counts: Ints, repeated: Bools) -> bool:
+def _are_beyond_chance(cells: Hashes, blank: Bools, counts: Ints, repeated: Bools) -> bool:
     """Whether the most varied columns should tell all distinct rows apart, and also do.
 
     Pupils share their school's columns, and then repeat by chance in the few that are their own.
@@ -110,10 +109,13 @@ def _are_beyond_chance(cells: Hashes, counts: Ints, repeated: Bools) -> bool:
     m = len(cells)
     if m < _MANY:
         return False
-    ties = (np.unique(column, return_counts=True)[1] for column in cells.T)
-    collisions = np.array([(each @ each - m + 1) / (m * (m - 1) + 1) for each in ties])
+    ties = (np.unique(column, False, True, True)[1:] for column in cells.T)
+    shares = np.array([(many[value] - 1 + 1 / m) / m for value, many in ties])  # of other rows
+    collisions = shares.mean(axis=1)
     order = collisions.argsort()
-    witness = collisions[order[1:]].prod()  # In one column alone, a repeat is just a tie.
+    # In one cell alone a repeat is just a tie, so a row's other cells must be rare too.
+    own = np.sort(np.where(blank.T, 1.0, shares)[:, repeated], axis=0)
+    witness = np.median(own[1:].prod(axis=0))
     if np.gcd.reduce(counts) > 1:  # Chance does not repeat a whole table, but a design may.
         return bool(witness < 10 * _CHANCE and m * collisions.prod() < 100 * _CHANCE)
     enough = m * collisions[order].cumprod() < _CHANCE

@@ -16,7 +16,7 @@ from tearless.dag.metrics import compare
 from tearless.io.tables.reading import read_table
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
-from tearless.scores.gaussian import Score
+from tearless.scores.gaussian import Gaussian
 from tearless.search import starts
 from tearless.search.refine import refine
 from tearless.search.search import Search
@@ -225,7 +225,7 @@ def _stages(X):
     graph, seconds = timed(learn, X)
     weights, d = graph.report.raw_weights, X.shape[1]
     moments = standardized(read_table(X, ReadOptions(), as_published=True)).moments
-    score = Score.of(moments, Constraints.none(d, d))
+    score = Gaussian.of(moments, Constraints.none(d, d))
 
     def descent(start):
         search = Search(score, 1.0, np.random.default_rng(0), Monitor())

@@ -17,7 +17,7 @@ from tearless.dag.rounding import round_to_dag
 from tearless.io.tables.reading import read_table
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
-from tearless.scores.gaussian import Score
+from tearless.scores.gaussian import Gaussian
 from tearless.search.refine import refine
 from tearless.solvers.acyclicity import Exponential
 from tearless.solvers.losses import GaussianLikelihood, LeastSquares
@@ -76,7 +76,7 @@ def continuous_stage(moments, scale_free):
 def errors(truth, scale_free):
     moments = read_table(truth.X, ReadOptions()).moments
     W, seconds = timed(continuous_stage, moments, scale_free)
-    score = Score.of(moments, Constraints.none(moments.d, moments.d))
+    score = Gaussian.of(moments, Constraints.none(moments.d, moments.d))
     found, more = timed(refine, score, W, restarts=None, seed=0, monitor=Monitor())
     graphs = round_to_dag(W, 0.3)[0], found.parents
     return *(tearless.compare(graph, truth).cpdag_shd for graph in graphs), seconds + more

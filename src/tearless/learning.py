@@ -23,15 +23,18 @@ from tearless.pipeline import fit_table
 from tearless.solvers import blas
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table
+from tearless.wording import listed
 
 
 def learn(data: Any, **options: Any) -> Graph:
     """Learn a causal graph from a table: a path, a 2-D array, or a pandas, polars or Dask frame.
 
-    With no options, NOTEARS runs on the standardised columns and its order is refined under an l0
-    score, so that units and column order change nothing. Edges whose direction the data leaves
-    open are marked undecided. The commonest options are
+    With no options, each column gets the model that suits it: lines, curves, interactions, tables
+    or counts. NOTEARS gives a start, and a search over orders does the rest. Units and column order
+    change nothing, and an edge whose direction the data leaves open is marked undecided. The
+    commonest options are
 
+    - `model="linear"`: straight lines only;
     - `method`: "notears", "dagma", "golem", "nocurl", "exact", "notears-sobolev", "notears-mlp",
       "dagma-mlp" or "dag-gnn";
     - `published=True`: the method as its paper states it, with `lambda1`, `threshold` and `loss`;
@@ -55,6 +58,8 @@ def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
             from tearless.resample import bootstrap
 
             alone = replace(checked, client=None, n_jobs=1)
+            if record.mechanisms and checked.restarts is None and checked.method != "exact":
+                alone = replace(alone, restarts=0)  # One descent, as such columns are dear.
             record = bootstrap(record, table, partial(_refit, constraints, alone), checked, monitor)
     return Graph.of(record, Held(table, data, checked)), table
 
@@ -102,6 +107,16 @@ def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -
         notices.append("The time limit ended the fit. This is the best graph found until then.")
     elif not report.converged and not report.settings.get("refined"):
         notices.append(f"The optimisation stopped at h = {report.h:.1e}, short of its tolerance.")
+    if report.settings.get("certified") is False and not report.timed_out:
+        notices.append(
+            "The columns need models that are too slow for an exact search, so this graph is not "
+            'certified. With model="linear" it would be.'
+        )
+    if weak := [" - ".join(record.labels(link)) for link in record.weak_links]:
+        notices.append(
+            f"Significant, but too weak for the graph: {listed(weak)}. "
+            "A lower `min_correlation` lets them in."
+        )
     if report.dropped:
         notices.append(
             f"Edges dropped to break cycles: {len(report.dropped)} (see report.dropped)."

@@ -13,7 +13,7 @@ from tearless.arrays import Ints
 from tearless.dag.equivalence import Pair
 from tearless.dag.record import Confidence, Edge, Record
 from tearless.errors import InputError
-from tearless.model import estimate
+from tearless.model.fitting import fitted, scores_for
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.table.table import Preprocessing, Table, resampled
@@ -42,12 +42,12 @@ def bootstrap(
     asked = int(options.bootstrap)
     in_time = table.lags > 0 or options.time is not None
     block = block_length(len(table.rows), table.lags) if in_time else 1
-    linear = record.model == "linear"
-    weighed = tuple(map(record.ends, record.links)) if linear and not options.published else ()
-    table = replace(
-        table, preprocessing=Preprocessing()
-    )  # Its scales need not travel to the workers.
-    job = Resampling(table, refit, int(options.random_state), block, linear, weighed)
+    weighed = () if options.published else tuple(map(record.ends, record.links))
+    loss, bent = None if options.published else options.loss, ("curve", "interaction", "spread")
+    curved = frozenset(e.target for e in record.links if e.shape in bent or options.loss != "l2")
+    # The table's scales need not travel to the workers.
+    table = replace(table, preprocessing=Preprocessing())
+    job = Resampling(table, refit, int(options.random_state), block, loss, weighed, curved)
 
     outcomes: dict[int, Resample | str] = {}
     monitor.report("Resampling", f"0 of {asked}")
@@ -91,29 +91,37 @@ class Resampling:
     refit: Refit
     seed: int
     block: int
-    least_squares: bool
+    loss: str | None  # of the default's weights; a published method has its own
     weighed: tuple[Pair, ...]
+    curved: frozenset[int]  # the columns whose weights least squares cannot give
 
     def __call__(self, k: int, monitor: Monitor) -> Resample | str:
         """The edges found, or why the resample could not be fitted."""
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
+        drawn = draw_rows(len(self.table.rows), self.block, rng)
         try:
-            table = self._drawn(rng)
-            fit = self.refit(table, int(rng.integers(2**31)), monitor)
+            table = resampled(self.table, drawn)
+            fit = self.refit(self._searched(table, drawn), int(rng.integers(2**31)), monitor)
         except (InputError, OSError, MemoryError) as error:
             return _cause(error)
         weights = {fit.ends(edge): edge.weight for edge in fit.links}
-        if short := {j for i, j in self.weighed if (i, j) not in weights}:
-            again = dict.fromkeys((i, j) for i, j in self.weighed if j in short)
-            weights = {fit.ends(edge): edge.weight for edge in estimate(table, again)[0]} | weights
-        return Resample(fit.links, [weights[ends] for ends in self.weighed])
+        short = {j for i, j in self.weighed if (i, j) not in weights} | self.curved
+        if not (short and self.loss):
+            return Resample(fit.links, [weights[ends] for ends in self.weighed])
+        again = dict.fromkeys((i, j) for i, j in self.weighed if j in short)
+        scores = scores_for(table, again) if self.curved and self.loss == "l2" else None
+        links = fitted(table, again, self.loss, scores).links
+        for ends, edge in zip(again, links, strict=True):
+            # A weight from the distinct rows alone would vary too little.
+            if ends not in weights or edge.target in self.curved:
+                weights[ends] = edge.weight
+        links = tuple(edge._replace(weight=weights[fit.ends(edge)]) for edge in fit.links)
+        return Resample(links, [weights[ends] for ends in self.weighed])
 
-    def _drawn(self, rng: np.random.Generator) -> Table:
-        drawn = draw_rows(len(self.table.rows), self.block, rng)
-        table = resampled(self.table, drawn)
-        # Least squares needs only the moments. Its rows serve the tests of the noise's shape,
-        # to which copies of a row would look like dependence, or like a discrete column.
-        rows = self.table.rows[np.unique(drawn)] if self.least_squares else table.rows
+    def _searched(self, table: Table, drawn: Ints) -> Table:
+        # Least squares needs only the moments. The rows serve the choice of models, to which copies
+        # of a row would look like dependence, or like a discrete column.
+        rows = self.table.rows[np.unique(drawn)] if self.loss else table.rows
         return replace(table, moments=replace(table.moments, n=EVIDENCE * len(drawn)), rows=rows)
 
 

@@ -76,7 +76,7 @@ def test_resamples_of_noise_gain_fewer_stray_edges_than_at_face_value():
     counts = []
 
     def refit(table, seed, monitor):
-        both = table, from_rows(table.columns, table.rows)
+        both = table, replace(table, moments=replace(table.moments, n=1000))
         fits = [fit_table(each, Constraints.none(40, 40), Options(), monitor) for each in both]
         counts.append([len(fit.links) for fit in fits])
         return GRAPH
@@ -172,7 +172,8 @@ def test_ctrl_c_waits_until_the_pool_has_taken_a_job(monkeypatch, request):
 def test_time_series_are_drawn_in_blocks():
     drawn = []
     refit = lambda table, *_: drawn.append(table.rows[:, 0]) or GRAPH  # noqa: E731
-    result = bootstrap(GRAPH, numbered_rows(lags=1), refit, Options(bootstrap=5), Monitor())
+    options = Options(bootstrap=5, published=True)  # which is handed the copies of a row too
+    result = bootstrap(GRAPH, numbered_rows(lags=1), refit, options, Monitor())
     assert result.report.settings == {"resamples": 5, "block_length": 4}
     assert (np.diff(np.reshape(drawn, (-1, 4))) % 64 == 1).all()
 

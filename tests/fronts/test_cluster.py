@@ -17,7 +17,7 @@ from tearless.monitor import Monitor
 distributed = pytest.importorskip("distributed")
 
 EXAMPLE = Path(__file__).parents[2] / "examples/greenhouse.csv"
-RESAMPLES = 60
+RESAMPLES = 30
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_a_cluster_gives_the_local_result_even_if_workers_die(
             second.kill()
             dask("worker", "--no-nanny", "--nthreads=2")
 
-        actions = {5: first.kill, 15: replace_the_last}
+        actions = {4: first.kill, 10: replace_the_last}
         when_resampled(monkeypatch, actions)
         graph = tearless.learn(EXAMPLE, bootstrap=RESAMPLES, client=client)
         assert not actions

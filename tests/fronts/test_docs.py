@@ -49,6 +49,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
     for language, code in examples(page):
+        code = re.sub(r"(?<=bootstrap[= ])100\b", "10", code)  # Only for the tests' time.
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
         else:

@@ -108,7 +108,11 @@ def test_a_nonlinear_graph_scores_near_the_true_density():
     X = np.column_stack([a, 2 * np.cos(2 * a) + 0.5 * noise])
     true = (stats.norm.logpdf(a) + stats.norm(0, 0.5).logpdf(0.5 * noise))[1000:].mean()
     assert tearless.NOTEARSSobolev().fit(X[:1000]).score(X[1000:]) == pytest.approx(true, abs=0.06)
-    assert tearless.NOTEARS().fit(X[:1000]).score(X[1000:]) < true - 0.5
+    assert tearless.NOTEARS().fit(X[:1000]).score(X[1000:]) == pytest.approx(true, abs=0.06)
+    one_way = tearless.Knowledge(required=[("x0", "x1")])
+    published = tearless.NOTEARSSobolev(published=True, knowledge=one_way).fit(X[:1000])
+    assert published.score(X[1000:]) == pytest.approx(true, abs=0.06)
+    assert tearless.NOTEARS(model="linear").fit(X[:1000]).score(X[1000:]) < true - 0.5
 
 
 def test_a_wild_value_is_missing_to_the_score_as_it_is_to_the_fit():

@@ -39,8 +39,10 @@ def test_the_default_recovers_a_graph_in_any_units_order_and_signs(method):
     graph = learn(frame, method)
     assert edges(graph) == {("a", "b"), ("b", "c")}
     assert not graph.undecided.any()
-    other = learn((frame * [-1e3, 1e-4, -7, 2] + 5).iloc[:, ::-1], method)
-    np.testing.assert_allclose(other.weights[::-1, ::-1], graph.weights, rtol=1e-3)
+    units = np.array([-1e3, 1e-4, -7, 2])
+    other = learn((frame * units + 5).iloc[:, ::-1], method)
+    rescaled = graph.weights * units / units[:, None]
+    np.testing.assert_allclose(other.weights[::-1, ::-1], rescaled, rtol=1e-3)
 
 
 @each_method
@@ -82,7 +84,7 @@ def test_a_straight_edge_is_undecided_unless_the_noise_is_equal():
     frame = pd.DataFrame({"x": x, "y": x + noise})
     graph = learn(frame)
     assert graph.undecided[0, 1]
-    assert graph.weights.max() == pytest.approx(frame.x.corr(frame.y), abs=0.03)
+    assert graph.links[0].standardized == pytest.approx(frame.x.corr(frame.y))
     graph = learn(frame, noise="equal")
     assert edges(graph) == {("x", "y")}
     assert not graph.undecided.any()
@@ -122,7 +124,7 @@ def test_a_constant_column_is_no_intercept():
 
 def test_a_threshold_cuts_the_default_too():
     graph = learn(curves())
-    cut = learn(curves(), threshold=graph.weights.max())
+    cut = learn(curves(), threshold=max(edge.strength for edge in graph.links))
     assert len(cut.links) == 1 < len(graph.links)
 
 

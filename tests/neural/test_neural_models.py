@@ -8,15 +8,15 @@ from sklearn.linear_model import Lasso
 torch = pytest.importorskip("torch")
 
 from tables import from_rows  # noqa: E402
-from tearless.continuous.acyclicity import chosen  # noqa: E402
-from tearless.data.constraints import Constraints  # noqa: E402
-from tearless.graph.column import Column  # noqa: E402
 
+from tearless.dag.column import Column  # noqa: E402
 from tearless.monitor import Monitor  # noqa: E402
 from tearless.neural.autoencoder import Autoencoder, relu_network  # noqa: E402
 from tearless.neural.descent import Local, descend  # noqa: E402
 from tearless.neural.mlp import Loss, Networks  # noqa: E402
 from tearless.neural.training import Problem  # noqa: E402
+from tearless.solvers.acyclicity import chosen  # noqa: E402
+from tearless.table.constraints import Constraints  # noqa: E402
 
 CPU = torch.device("cpu")
 N, D, UNITS = 80, 3, 4

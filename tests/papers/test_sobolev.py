@@ -17,7 +17,8 @@ def test_the_default_finds_and_directs_a_dependence_with_zero_correlation():
     assert abs(np.corrcoef(X.T)[0, 1]) < 0.1
     graph = tearless.learn(X, method="notears-sobolev")
     assert arrows(graph) == {(0, 1, "nonlinear")}
-    assert graph.weights[0, 1] == pytest.approx(np.sqrt(2 / 3), abs=0.05)
+    assert abs(graph.edges.standardized.item()) == pytest.approx(np.sqrt(2 / 3), abs=0.05)
+    assert graph.weights[0, 1] == pytest.approx(2 * x.mean(), abs=0.15)
 
 
 def test_as_published_it_finds_a_dependence_with_zero_correlation():

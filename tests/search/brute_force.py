@@ -4,8 +4,9 @@ from functools import cache
 from itertools import chain, combinations, permutations, product
 
 import numpy as np
+from scipy.optimize import brentq
 
-from tearless.scores.gaussian import Score
+from tearless.scores.gaussian import Gaussian
 from tearless.table.constraints import Constraints
 from tearless.table.moments import Moments
 
@@ -46,7 +47,17 @@ def random_score(
         a, b, c = rng.permutation(d)[:3]
         required[a, b] = required[b, c] = True
         allowed = allowed & (rng.random((m, d)) < 0.7) | required
-    return Score.of(moments, Constraints(allowed, required), equal)
+    return Gaussian.of(moments, Constraints(allowed, required), equal)
+
+
+@cache
+def as_rare(freedom, chi2):
+    """The value of a wider χ² at which Chernoff's bound is that of `chi2` with one degree."""
+
+    def exponent(x, k):
+        return x - k - k * np.log(x / k)
+
+    return brentq(lambda x: exponent(x, freedom) - exponent(chi2, 1), freedom, 1e4, xtol=1e-12)
 
 
 def family(score, j, parents):
@@ -60,7 +71,7 @@ def family(score, j, parents):
     price, cost = score.penalty * np.log(n), 0
     for i in parents:
         size = w * np.sum(moments.owner == i)
-        edge = price + (size - 1) * min(price, np.log(n))
+        edge = price + as_rare(size, max(price, 2)) - max(price, 2)
         edge /= 1 if moments.seen is None else moments.seen[i, j]
         cost += max(edge, -n * np.log(1 - score.min_correlation**2))
     cost += sum(price * k / (n - 2.5 - k) for t in range(w) for k in range(t, t + len(P)))

@@ -7,8 +7,9 @@ from sklearn.linear_model import Lasso
 
 import tearless
 from tearless.monitor import Monitor
+from tearless.scores.score import Scores
 from tearless.search.exact import exact
-from tearless.search.refine import refine
+from tearless.search.refine import Effort, refine
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -16,8 +17,8 @@ from tearless.search.refine import refine
 def test_both_searches_reach_the_optimum_of_brute_force(case, seed):
     score = random_score(seed, **CASES[case])
     best = optimum(score)
-    certified = exact(score, Monitor())
-    refined = refine(score, None, restarts=20, seed=0, monitor=Monitor())
+    certified = exact(Scores(score), Monitor())
+    refined = refine(Scores(score), [], Effort(Monitor(), restarts=20))
     for found in certified, refined:
         assert obeys(score, found.parents)
         assert found.score == pytest.approx(score_of(score, found.parents), abs=1e-6)

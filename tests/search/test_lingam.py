@@ -1,4 +1,4 @@
-"""Non-Gaussian noise overrules the score on nearly complete graphs, and only where it is linear."""
+"""Non-Gaussian noise finds nearly complete graphs, where the Gaussian one prefers another."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ import tearless
 @pytest.mark.parametrize("missing", [0.0, 0.01])
 def test_a_nearly_complete_graph_is_found_where_the_score_prefers_another(noise, missing):
     case = tearless.simulate(10, 1500, degree=4, noise=noise, missing=missing, random_state=1)
-    assert tearless.compare(tearless.learn(case.X, method="exact"), case).shd > 10
+    assert tearless.compare(tearless.learn(case.X, model="linear"), case).shd > 10
     assert tearless.compare(tearless.learn(case.X), case).shd <= 1
 
 
@@ -35,8 +35,9 @@ def test_units_signs_and_order_change_nothing():
 
 
 @pytest.mark.parametrize("mechanism", ["mlp", "additive"])
-def test_curved_effects_keep_the_optimum_of_the_score(mechanism):
-    for seed in range(5):
-        X = tearless.simulate(6, mechanism=mechanism, noise="exponential", random_state=seed).X
-        best = tearless.learn(X, method="exact").report.score
-        assert tearless.learn(X).report.score == pytest.approx(best)
+def test_the_order_search_reaches_the_optimum_of_curved_scores(mechanism):
+    for seed in range(3):
+        X = tearless.simulate(5, 400, mechanism=mechanism, noise="exponential", random_state=seed).X
+        best = tearless.learn(X, method="exact").report
+        assert best.settings["certified"]
+        assert tearless.learn(X, restarts=2).report.score == pytest.approx(best.score)

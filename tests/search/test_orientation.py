@@ -9,7 +9,11 @@ from tables import from_rows
 import tearless
 from tearless.dag.column import Column
 from tearless.dag.equivalence import cpdag, pairs, topological_order
+from tearless.model.fitting import scores_for
+from tearless.monitor import Monitor
 from tearless.orient.reasons import orient
+from tearless.scores.gaussian import Gaussian
+from tearless.scores.score import Scores
 from tearless.table.constraints import Constraints
 
 
@@ -20,13 +24,18 @@ def mask(edges, m, d):
     return A
 
 
-def reasons(X, edges, kinds=None, lags=0, forbidden=(), required=(), **options):
+def reasons(
+    X, edges, kinds=None, lags=0, forbidden=(), required=(), equal_noise=False, curves=True
+):
     m, d = X.shape[1], X.shape[1] // (lags + 1)
     columns = [Column(f"x{j}", kinds[j] if kinds else "continuous") for j in range(d)]
     allowed = ~np.eye(m, d, dtype=bool) & ~mask(forbidden, m, d)
     constraints, parents = Constraints(allowed, mask(required, m, d)), mask(edges, m, d)
     table = from_rows(columns, X.astype(float), lags)
-    result = orient(table, parents, constraints, **{"equal_noise": False} | options)
+    scores = scores_for(table, dict.fromkeys(edges))
+    if equal_noise:
+        scores = Scores(Gaussian.of(table.moments, constraints, equal_noise))
+    result = orient(scores, parents, constraints, table.with_units, Monitor(), curves)
     assert pairs(parents) == sorted(edges)
     assert colliders(set(result)) == colliders(set(edges))
     topological_order(d, result)
@@ -62,7 +71,6 @@ def test_knowledge_outranks_the_noise():
     X = np.column_stack([x, x + e])
     assert reasons(X, [(1, 0)]) == {(0, 1): "non-gaussian"}
     assert reasons(X, [(1, 0)], forbidden=[(0, 1)]) == {(1, 0): "knowledge"}
-    assert reasons(X, [(1, 0)], evidence=False) == {(1, 0): None}
 
 
 @pytest.mark.parametrize("sd", [1.0, 0.2])
@@ -96,7 +104,9 @@ def test_a_clique_is_ordered_despite_its_confounders():
     decided = 0
     for seed in range(10):
         s = tearless.simulate(5, 2000, noise="exponential", scaling="internal", random_state=seed)
-        arrows = [edge for edge, reason in reasons(s.X, another_member(s)).items() if reason]
+        arrows = [
+            edge for edge, reason in reasons(s.X, another_member(s), curves=False).items() if reason
+        ]
         assert all(s.weights[edge] for edge in arrows)
         decided += len(arrows)
     assert decided >= 80
@@ -135,11 +145,11 @@ def test_age_is_not_made_an_effect_of_survival():
     assert edge.reason is None
 
 
-def test_only_continuous_columns_are_judged_by_their_noise():
+def test_only_columns_with_a_density_are_judged_by_their_noise():
     x, e = np.random.default_rng(0).exponential(300, size=(2, 1000)).round()
     X = np.column_stack([x, x + e])
     assert reasons(X, [(1, 0)]) == {(0, 1): "non-gaussian"}
-    assert reasons(X, [(1, 0)], kinds=["continuous", "count"]) == {(1, 0): None}
+    assert reasons(X, [(1, 0)], kinds=["continuous", "count"]) == {(0, 1): "non-gaussian"}
     assert reasons(X // 50 * 0.37, [(1, 0)]) == {(1, 0): None}
 
 

@@ -7,9 +7,11 @@ from search.brute_force import CASES, obeys, random_score, score_of
 import tearless
 from tearless.dag.metrics import compare
 from tearless.monitor import Monitor
-from tearless.scores.gaussian import Score
-from tearless.search import search
-from tearless.search.refine import refine
+from tearless.scores.gaussian import Gaussian
+from tearless.scores.score import Scores
+from tearless.search import search, starts
+from tearless.search.refine import Effort, refine
+from tearless.search.weak import weak_links
 from tearless.table.constraints import Constraints
 from tearless.table.moments import Moments
 
@@ -17,11 +19,12 @@ from tearless.table.moments import Moments
 def score_for(X, **settings):
     n, d = X.shape
     moments = Moments(n, np.zeros(d), np.corrcoef(X.T), np.arange(d + 1), np.ones(d, int))
-    return Score.of(moments, Constraints.none(d, d), **settings)
+    return Gaussian.of(moments, Constraints.none(d, d), **settings)
 
 
 def searched(score, start=None, restarts=0, monitor=None):
-    return refine(score, start, restarts=restarts, seed=0, monitor=monitor or Monitor())
+    given = [] if start is None else [starts.from_weights(start)]
+    return refine(Scores(score), given, Effort(monitor or Monitor(), restarts=restarts))
 
 
 @pytest.mark.parametrize(("n", "d"), [(2, 5), (4, 10), (12, 45), (30, 8), (50, 200), (1000, 30)])
@@ -143,7 +146,7 @@ def test_a_significant_link_under_the_floor_is_weak(d):
     X[:, 2] += X[:, 0] - 0.06 * X[:, 1]
     found = searched(score_for(X), restarts=None)
     assert found.parents.sum() == 1
-    (link,) = found.weak
+    (link,) = weak_links(Scores(score_for(X)), found.parents, Monitor())
     assert {link.source, link.target} in ({1, 2}, {0, 1})
     assert abs(link.partial_correlation) == pytest.approx(0.05, abs=0.025)
     assert searched(score_for(X, min_correlation=0)).parents[:2, 2].all()
@@ -153,14 +156,14 @@ def test_a_link_seldom_seen_needs_more_evidence():
     C = np.array([[1, 0.15], [0.15, 1]])
     complete = Moments(1000, np.zeros(2), C, np.arange(3), np.ones(2, int))
     patchy = replace(complete, seen=np.full((2, 2), 0.3))
-    assert searched(Score.of(complete, Constraints.none(2, 2))).parents.any()
-    assert not searched(Score.of(patchy, Constraints.none(2, 2))).parents.any()
+    assert searched(Gaussian.of(complete, Constraints.none(2, 2))).parents.any()
+    assert not searched(Gaussian.of(patchy, Constraints.none(2, 2))).parents.any()
 
 
 @pytest.mark.parametrize("restarts", [None, 0])
 def test_a_constant_column_stays_apart(restarts):
     C = np.array([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 0]])
     moments = Moments(100, np.zeros(3), C, np.arange(4), np.ones(3, int))
-    found = searched(Score.of(moments, Constraints.none(3, 3)), restarts=restarts)
+    found = searched(Gaussian.of(moments, Constraints.none(3, 3)), restarts=restarts)
     assert found.parents.sum() == found.parents[:2, :2].sum() == 1
     assert np.isfinite(found.score)

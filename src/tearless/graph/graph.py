@@ -126,7 +126,10 @@ class Graph(Record):
         return replace(editing.around(self, names, steps), _held=Held())
 
     def refit(self, data: Any, *, loss: str | None = None, **reading: Any) -> Self:
-        """The same edges, with weights fitted to `data`. It is read as the first fit's data was."""
+        """The same edges, fitted to `data`, which is read as the first fit's data was.
+
+        The columns' models are chosen anew, unless a `loss` is named or the fit kept to lines.
+        """
         graph, held = reweighing.refit(self, data, loss, reading)
         return replace(graph, _held=held)
 

@@ -20,9 +20,9 @@ from tearless.io.knowledge import Knowledge
 from tearless.io.tables.encoding import starts_of
 from tearless.io.tables.reading import read_table
 from tearless.io.tables.survey import sample_size
-from tearless.model import estimate
 from tearless.model.cells import indicators
 from tearless.model.domain import check_values
+from tearless.model.fitting import fitted, scores_for
 from tearless.model.sampling import Model
 from tearless.options import Options, ReadOptions
 from tearless.options.declare import declared, number
@@ -31,11 +31,12 @@ from tearless.table.table import Table, permuted
 
 
 def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> tuple[R, Held]:
-    if loss is None and graph.model == "nonlinear":
-        raise InputError("This graph is nonlinear. Pass loss='l2' to give it linear weights.")
+    given = graph.report.options
+    straight = given.get("model") == "linear" or given.get("published")
+    choose = loss is None and (graph.model == "nonlinear" or not straight)
     loss = loss or _loss(graph)
     table, options = table_for(graph, data, loss, reading)
-    return _fitted(graph, table, loss), Held(table, data, options)
+    return _fitted(graph, table, loss, choose), Held(table, data, options)
 
 
 def carried_over(graph: R, turned: R, table: Table | None) -> R:
@@ -50,7 +51,7 @@ def carried_over(graph: R, turned: R, table: Table | None) -> R:
         return turned
     changed = {j for edge in moved for j in edge[:2]}
     part = replace(turned, links=tuple(edge for edge in turned.links if edge.target in changed))
-    fit = _fitted(part, table or _drawn(graph), _loss(graph))
+    fit = _fitted(part, table or _drawn(graph), _loss(graph), bool(graph.mechanisms))
     assert fit.equations
     edges_by_ends = {graph.ends(edge): edge for edge in graph.links} | {
         graph.ends(edge): edge if table else edge._replace(std_error=None) for edge in fit.links
@@ -79,8 +80,11 @@ def _loss(graph: Record) -> str:
     return graph.model if graph.model in ("logistic", "poisson") else "l2"
 
 
-def _fitted(graph: R, table: Table, loss: str) -> R:
-    links, equations = estimate(table, {graph.ends(e): e.reason for e in graph.links}, loss)
+def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
+    """With `choose`, each column gets the model that suits it, as in the default."""
+    reasons = {graph.ends(edge): edge.reason for edge in graph.links}
+    scores = scores_for(table, reasons) if choose and loss == "l2" else None
+    links, equations, mechanisms = fitted(table, reasons, loss, scores)
     rows = round(table.moments.n)
     model: Any = "linear" if loss == "l2" else loss
     return replace(
@@ -92,7 +96,7 @@ def _fitted(graph: R, table: Table, loss: str) -> R:
         ),
         model=model,
         equations=equations,
-        mechanisms=(),
+        mechanisms=mechanisms,
         report=replace(graph.report, rows=rows, notices=table.notices),
         edits=(*graph.edits, f"Refitted the weights on {rows:,} rows."),
         stale=False,

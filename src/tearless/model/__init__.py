@@ -1,6 +1,5 @@
 """Weights, intercepts and standard errors of a given DAG, in the units of the table."""
 
-from tearless.model.local_search import improve
 from tearless.model.weights import Reasons, describe, deviance, estimate
 
-__all__ = ["Reasons", "describe", "deviance", "estimate", "improve"]
+__all__ = ["Reasons", "describe", "deviance", "estimate"]

@@ -1,4 +1,4 @@
-"""Logistic and Poisson regressions with intercepts, by Newton's method."""
+"""The weights of `loss="logistic"` and `loss="poisson"`: regressions with intercepts."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,53 +8,31 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.families import response
 from tearless.model.least_squares import Regressions, deviations
+from tearless.scores.newton import Outcome, posterior_mode
 from tearless.table.table import Table
 
-# A Gaussian prior of deviation 10 on standardised weights keeps them finite under separation.
+# A Gaussian prior of this variance on standardised weights keeps them finite under separation.
 # Elsewhere it moves them by a tiny fraction of their standard error.
-RIDGE = 0.01
-_MAX_STEPS = 100
+PRIOR_VARIANCE = 100.0
 
 
 class GlmFit(NamedTuple):
     beta: Floats
-    cost: float  # -2 log likelihood, up to a term in y alone, plus the prior's
+    cost: float  # -2 log likelihood, up to a term in y alone
     residual: Floats
     variance: Floats  # of each row's y
     covariance: Floats  # of beta
 
 
-def fit_glm(
-    Z: Floats, y: Floats, loss: str, start: Floats | None = None, tolerance: float = 1e-10
-) -> GlmFit:
-    """Regress y on the rows of Z: first ones, then standardised predictors."""
-    prior = np.full(len(Z), RIDGE)
-    prior[0] *= 1e-4
-
-    def evaluate(beta: Floats) -> tuple[float, Floats, Floats]:
-        eta = beta @ Z
-        A, mean, variance = response(eta, loss)
-        return float(2 * (A.sum() - y @ eta) + prior @ beta**2), mean, variance
-
-    if (beta := start) is None:
-        beta, level = np.zeros(len(Z)), (y.sum() + 0.5) / (len(y) + 1)
-        beta[0] = np.log(level if loss == "poisson" else level / (1 - level))
-    cost, mean, variance = evaluate(beta)
-    for _ in range(_MAX_STEPS):
-        H = (Z * variance) @ Z.T
-        H.flat[:: len(Z) + 1] += prior + 1e-14 * H.diagonal()
-        covariance = np.linalg.inv(H).astype(float, copy=False)
-        gradient = Z @ (y - mean) - prior * beta
-        step = covariance @ gradient
-        # The gain that the step promises, against what rounding lets the cost show.
-        promised, least = float(gradient @ step), tolerance + 1e-15 * abs(cost)
-        while promised > least and (trial := evaluate(beta + step))[0] >= cost:
-            step, promised = step / 2, promised / 2
-        if not promised > least:
-            cost -= max(0.0, promised)
-            break
-        beta, (cost, mean, variance) = beta + step, trial
-    return GlmFit(beta, cost, y - mean, variance, covariance)
+def fit_glm(Z: Floats, y: Floats, loss: str) -> GlmFit:
+    """Regress y on an intercept and the standardised rows of Z."""
+    Y, contrasts = ([1 - y, y], [[0.0], [1.0]]) if loss == "logistic" else ([y], [[1.0]])
+    outcome = Outcome(np.array(Y), np.array(contrasts), 1, level_variance=1e4 * PRIOR_VARIANCE)
+    mode = posterior_mode(Z, np.full(len(Z), PRIOR_VARIANCE), outcome, tolerance=1e-10)
+    beta = np.append(mode.intercepts, mode.B)
+    eta = beta[0] + beta[1:] @ Z
+    A, mean, variance = response(eta, loss)
+    return GlmFit(beta, float(2 * (A.sum() - y @ eta)), y - mean, variance, mode.covariance)
 
 
 def dispersion(fit: GlmFit, loss: str) -> float:
@@ -75,9 +53,9 @@ def glm_fits(
     for j in range(table.moments.d):
         slots = (targets == j).nonzero()[0]
         P, y = sources[slots], table.rows[:, j]
-        Z = np.vstack([np.ones(len(y)), ((table.rows[:, P] - mean[P]) / sd[P]).T])
+        Z = ((table.rows[:, P] - mean[P]) / sd[P]).T
         complete = ~np.isnan(Z.sum(axis=0) + y)
-        yield slots, fit_glm(Z[:, complete], y[complete], loss)
+        yield slots, fit_glm(np.ascontiguousarray(Z[:, complete]), y[complete], loss)
 
 
 def glm_regressions(table: Table, sources: Ints, targets: Ints, loss: str) -> Regressions:

@@ -34,6 +34,12 @@ def _dask_client(name: str, value: Any) -> None:
 @dataclass(kw_only=True)
 class Options(ReadOptions):
     method: str = option("notears", "Model", f"One of {', '.join(METHODS)}.", one_of(METHODS))
+    model: str = option(
+        "auto",
+        "Model",
+        "'auto' chooses each column's model from the data; 'linear' fits straight lines only.",
+        one_of(["auto", "linear"]),
+    )
     published: bool = option(
         False, "Model", "Run the method as its paper states it. Units then matter.", flag
     )

@@ -4,24 +4,23 @@ from tearless.arrays import Bools
 from tearless.dag.equivalence import Pair, apply_knowledge, cpdag, pairs
 from tearless.dag.record import Reason
 from tearless.monitor import Monitor
-from tearless.orient.non_gaussian import orient_by_noise
+from tearless.orient.asymmetry import orient_by_fit
+from tearless.scores.score import Scores
 from tearless.table.constraints import Constraints
-from tearless.table.table import Table
 
 
 def orient(
-    table: Table,
+    scores: Scores,
     parents: Bools,
     constraints: Constraints,
-    *,
-    equal_noise: bool,
-    evidence: bool = True,
-    monitor: Monitor | None = None,
+    with_units: Bools,
+    monitor: Monitor,
+    curves: bool = True,
 ) -> dict[Pair, Reason | None]:
     """Give each edge of a DAG that obeys the constraints its reason, or None if undecided.
 
-    An arrow that follows from others takes their reason. The shape of the noise may turn edges,
-    which gives another DAG of the same class. Without `evidence` it is not consulted.
+    An arrow that follows from others takes their reason. The columns' own scores may turn edges,
+    which gives another DAG of the same class.
     """
     d, edges = parents.shape[1], pairs(parents)
     allowed, required = constraints
@@ -34,11 +33,13 @@ def orient(
         elif required[i, j] or not allowed[j, i]:
             reasons[i, j] = "knowledge"
 
-    if equal_noise:
-        noisy = table.with_units  # The other columns have no noise of the kind that could be equal.
-        settled = [(i, j) for i, j in edges if i < d and noisy[i] and noisy[j]]
-        reasons |= dict.fromkeys(pattern.orient(settled), "equal noise")
-    elif evidence and (arrows := orient_by_noise(table, pattern, monitor or Monitor())):
-        reasons |= dict.fromkeys(arrows, "non-gaussian")
+    if scores.gaussian.equal_noise:
+        # The other columns have no noise of the kind that could be equal.
+        settled = [(i, j) for i, j in edges if i < d and with_units[i] and with_units[j]]
+        arrows: dict[Pair, Reason] = dict.fromkeys(pattern.orient(settled), "equal noise")
+    else:
+        arrows = orient_by_fit(scores, parents, pattern, monitor, curves) if scores.own else {}
+    reasons |= arrows
+    if not all(parents[arrow] for arrow in reasons):
         edges = sorted([*reasons, *pattern.member()])
     return {edge: reasons.get(edge) for edge in edges}

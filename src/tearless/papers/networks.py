@@ -1,4 +1,4 @@
-"""What the neural methods share: their rows, their device, and the default's refinement."""
+"""What the neural methods share: their rows and their device."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats, Ints
+from tearless.arrays import Floats
 from tearless.dag.rounding import THRESHOLD
 from tearless.errors import InputError
 from tearless.options.running import cores
-from tearless.papers import network_search
 from tearless.papers.task import Fit, Method, Task
 from tearless.table.constraints import Constraints
 from tearless.table.table import filled
@@ -19,7 +18,7 @@ from tearless.table.table import filled
 if TYPE_CHECKING:
     import torch
 
-SEARCH_ROWS, MODEL_ROWS = 10_000, 2000  # at most, by default. The model only starts the search.
+MOST_ROWS = 2000  # to train on by default, where the model only starts the search
 MAX_COLUMNS = 500  # encoded, lagged copies included
 MAX_SIZE = 1e12  # of a cell: float32 has to hold sums of squares
 
@@ -34,7 +33,7 @@ class Setup(NamedTuple):
 
 
 def method(train: Callable[[Task, Setup], Fit], options: set[str]) -> Method:
-    """The method that trains a model by `train`. Unless published, the result is then refined."""
+    """The method that trains a model by `train`."""
 
     def fit(task: Task) -> Fit:
         given = task.options
@@ -46,32 +45,22 @@ def method(train: Callable[[Task, Setup], Fit], options: set[str]) -> Method:
         from tearless.neural.runtime import computing, device_for
 
         rng = np.random.default_rng(given.random_state)
-        rows, seen = _rows(task, rng)
-        training = rows if given.published else rows[_sample(len(rows), MODEL_ROWS, rng)]
+        rows = _rows(task, rng)
         per_node = not given.published and given.noise != "equal"
-        setup = Setup(training, device_for(given.device, training.size), rng, per_node)
+        setup = Setup(rows, device_for(given.device, rows.size), rng, per_node)
         task.settings.update(device=str(setup.device), training_rows=len(rows))
-        # The refinement does more for the graph than the model, so half of the time is its own.
-        monitor = task.monitor if given.published else task.monitor.first_half()
-        threads = cores(given.n_jobs)
-        with computing(setup.device, threads), np.errstate(over="ignore", invalid="ignore"):
-            trained = train(
-                replace(task, monitor=monitor, constraints=_varying(task, training)), setup
-            )
         if given.published:
             task.setting("threshold", THRESHOLD)
-            return trained
-        refined = network_search.refined(task, trained, rows, seen, rng)
-        task.monitor.timed_out |= monitor.timed_out
-        return refined
+        threads = cores(given.n_jobs)
+        with computing(setup.device, threads), np.errstate(over="ignore", invalid="ignore"):
+            return train(replace(task, constraints=_varying(task, rows)), setup)
 
-    served = frozenset(_OPTIONS | network_search.OPTIONS | options)
-    return Method(fit, served, linear=False, refined=False)
+    return Method(fit, frozenset(_OPTIONS | options), linear=False)
 
 
-def _rows(task: Task, rng: np.random.Generator) -> tuple[Floats, Bools]:
-    """The rows with their blanks filled, and which cells were not blank."""
-    name, rows, seen = task.options.method, filled(task.table), ~np.isnan(task.table.rows)
+def _rows(task: Task, rng: np.random.Generator) -> Floats:
+    """The rows to train on, with their blanks filled."""
+    name, rows = task.options.method, filled(task.table)
     if rows.shape[1] > MAX_COLUMNS:
         raise InputError(
             f"method={name!r} takes at most {MAX_COLUMNS} columns, counting each level of a "
@@ -83,17 +72,13 @@ def _rows(task: Task, rng: np.random.Generator) -> tuple[Floats, Bools]:
             f"not {size:g}. Rescale the table, or leave out published=True and noise='equal'."
         )
     if task.options.published:
-        return rows, seen
-    sample = _sample(len(rows), SEARCH_ROWS, rng)
-    rows, seen = rows[sample], seen[sample]
+        return rows
+    if len(rows) > MOST_ROWS:
+        rows = rows[rng.choice(len(rows), MOST_ROWS, replace=False)]
     # Turn each column to a positive skew, so that its sign changes nothing. Rounding to float32
     # then drops the last digits, which are all that units leave behind.
     rows = rows * np.where((rows * rows * rows).sum(0) < 0, -1, 1)
-    return rows.astype(np.float32).astype(np.float64), seen
-
-
-def _sample(n: int, most: int, rng: np.random.Generator) -> Ints:
-    return rng.choice(n, most, replace=False) if n > most else np.arange(n)
+    return rows.astype(np.float32).astype(np.float64)
 
 
 def _varying(task: Task, rows: Floats) -> Constraints:

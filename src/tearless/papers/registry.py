@@ -31,7 +31,6 @@ def method_for(options: Options) -> Method:
     name = options.method
     module = import_module(f"tearless.papers.{_MODULES[name]}")
     method: Method = getattr(module, name.upper().replace("-", "_"))
-    refined = method.refined and not options.published
 
     for option in _BY_METHOD:
         if getattr(options, option) is None:
@@ -40,8 +39,10 @@ def method_for(options: Options) -> Method:
             raise InputError(
                 f"{option} belongs to the refinement, which published=True leaves out."
             )
-        if option not in method.options and not (refined and option in _REFINEMENT):
+        if option not in method.options | _REFINEMENT:
             raise InputError(f"method={name!r} has no use for {option}.")
+    if options.published and options.model != "auto":
+        raise InputError("model belongs to the default: a published method has its paper's model.")
     if options.initial_weights is not None and not options.published:
         raise InputError("initial_weights needs published=True: the default starts from the data.")
     if options.loss not in method.losses:

@@ -38,7 +38,7 @@ def _fit(task: Task) -> Fit:
         parent_node[moments.starts[:-1]] = moments.m
         masks = [np.pad(mask, ((0, 0), (0, 1))) for mask in masks]
         problem = replace(problem, edges=type(problem.edges)(parent_node, child_node, *masks))
-    return linear.fit(moments, notears.solve(task, problem))._replace(moments=moments)
+    return linear.fit(moments, notears.solve(task, problem))
 
 
 NOTEARS_SOBOLEV = Method(

@@ -10,7 +10,6 @@ from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.solvers.outer import Schedule
 from tearless.table.constraints import Constraints
-from tearless.table.moments import Moments
 from tearless.table.table import Table
 
 T = TypeVar("T")
@@ -50,10 +49,6 @@ class Fit(NamedTuple):
     converged: bool
     # p x q, from encoded column to predicted column, in a linear model.
     coefficients: Floats | None = None
-    # What the refinement scores, where that is not the table's own moments: a basis expansion's.
-    moments: Moments | None = None
-    # From a nonlinear method that does its own search: the edges whose direction a curve settles.
-    curved: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,5 +59,3 @@ class Method:
     losses: tuple[str, ...] = ("l2",)
     linear: bool = True
     needs_rows: bool = False  # all of them, not a sample
-    # Whether the default refines the result under the l0 score. If not, it is rounded.
-    refined: bool = True

@@ -1,155 +1,117 @@
-"""The default: standardise, run the method, refine, orient, and refit in the user's units."""
+"""The default: start from the method, search, choose the columns' models, orient, and fit."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats, Ints
-from tearless.dag.equivalence import Pair, Pattern, pairs
-from tearless.dag.record import Record, WeakLink
-from tearless.dag.rounding import THRESHOLD, round_to_dag
-from tearless.model import Reasons, estimate, improve
-from tearless.orient import additive
-from tearless.orient.curves import borne_out
-from tearless.orient.lingam import second_opinion
+from tearless.arrays import Bools, Ints
+from tearless.dag.equivalence import pairs
+from tearless.dag.record import Record
+from tearless.dag.rounding import round_to_dag
+from tearless.model.fitting import fitted
 from tearless.orient.reasons import orient
-from tearless.papers.exact import l0_score
 from tearless.papers.task import Fit, Method, Task
-from tearless.pipeline.records import bare_record, rounded, with_strengths
-from tearless.scores.gaussian import Score
+from tearless.pipeline.records import bare_record
+from tearless.scores.coarse import blurred
+from tearless.scores.gaussian import Gaussian
+from tearless.scores.misfit import discrete, doubtful
+from tearless.scores.models import Models
+from tearless.scores.score import Scores
+from tearless.search import starts
 from tearless.search.completion import completed
-from tearless.search.refine import refine
-from tearless.search.weak import added_links, weak_links
+from tearless.search.refine import Effort, Refined, refine
+from tearless.search.remodel import BRIEF_WORK, remodel
+from tearless.search.weak import weak_links
 from tearless.table.canonical import canonical_order
-from tearless.table.table import node_order, permuted, standardized
-
-
-class Chosen(NamedTuple):
-    parents: Bools
-    score: float | None = None
-    weak: Sequence[WeakLink] = ()
-    dropped: Sequence[Pair] = ()
+from tearless.table.table import Table, node_order, permuted, standardized
 
 
 def by_default(method: Method, given: Task) -> Record:
     """Work on standardised columns in an order of the data's own, so that neither can matter."""
-    options, equal_noise = given.options, given.options.noise == "equal"
+    options, monitor = given.options, given.monitor
     order = canonical_order(given.table.moments, given.table.rows)
-    table = permuted(given.table, order)
-    scaled = standardized(table, common=equal_noise)
+    table, constraints = permuted(given.table, order), given.constraints.permuted(order)
+    task = replace(given, table=table, constraints=constraints)
+    scaled = standardized(table, common=options.noise == "equal")
+
+    # The search does more for the graph than the method, so half of any time limit is its own.
+    half = monitor.first_half()
     # Binary and count columns have no units, and their losses need them as they are.
-    table = scaled if options.loss == "l2" else table
-    task = replace(given, table=table, constraints=given.constraints.permuted(order))
+    fit = method.fit(replace(task, table=scaled if options.loss == "l2" else table, monitor=half))
+    scores, judges, found = _search(task, scaled, fit, method.linear)
+    weak = tuple(weak_links(scores, found.parents, monitor))
+    dag = _strong(task, scores, found.parents) if options.threshold else found.parents
 
-    # The refinement does more for the graph than the method, so half of any time limit is its own.
-    monitor = task.monitor.first_half() if method.refined else task.monitor
-    fit = method.fit(replace(task, monitor=monitor))
-    moments = fit.moments or scaled.moments
-    score = l0_score(task, moments)
-    chosen = (_refined if method.refined else _as_found)(method, task, fit, score)
-
-    task.monitor.report("Orienting")
-    reasons = _oriented(method, task, fit, score, chosen.parents)
-    task.monitor.timed_out |= monitor.timed_out
-    record, reasons = _in_given_order(given, order, fit, chosen, reasons)
-    if method.linear:
-        links, equations = estimate(given.table, reasons, options.loss)
-        return replace(record, links=links, equations=equations)
-    strengths = additive.strengths(moments, chosen.parents) if method.refined else fit.weights
-    return with_strengths(record, reasons, strengths[_places(order, table.lags)])
+    monitor.report("Orienting")
+    reasons = orient(judges, dag, constraints, table.with_units, monitor, scores is judges)
+    links, equations, mechanisms = fitted(table, reasons, options.loss, scores)
+    monitor.timed_out |= half.timed_out
+    weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
+    score = None if options.threshold else found.score
+    record = bare_record(given, fit._replace(weights=weights), (), score=score)
+    record = replace(record, links=links, equations=equations, mechanisms=mechanisms)
+    return _in_given_order(replace(record, weak_links=weak), order)
 
 
-def _refined(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
-    options, monitor, required = task.options, task.monitor, task.constraints.required
-    found = refine(
-        score, fit.weights, restarts=options.restarts, seed=options.random_state, monitor=monitor
+def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, Scores, Refined]:
+    """The scores that the search ends with, those that judge directions, and the best DAG."""
+    table, options, monitor = task.table, task.options, task.monitor
+    pooled = table.with_units & (options.noise == "equal")
+    moments, prices = blurred(scaled.moments, scaled), (options.penalty, options.min_correlation)
+    gaussian = Gaussian.of(moments, task.constraints, pooled, *prices)
+    effort = Effort(
+        monitor, options.random_state, options.restarts, exact=options.method == "exact"
+    )
+    scores = judges = Scores(gaussian)
+    linear_only = options.model == "linear" and options.loss == "l2"
+    # Where most columns are sure to get other models, the Gaussian DAG is only a start.
+    brief = not linear_only and 2 * discrete(table).sum() > len(table.columns)
+    first = effort._replace(work=BRIEF_WORK, restarts=0, exact=False) if brief else effort
+    found = refine(scores, [starts.from_weights(fit.weights)], first)
+    found = completed(scaled, gaussian, found, effort)
+
+    own = doubtful(scaled, found.parents, gaussian.floor) | (options.loss != "l2")
+    if own.any() and not monitor.expired():
+        models = Models(table, gaussian, options.loss, options.random_state)
+        if linear_only:
+            models.impute(found.parents)
+            judges = models.scores(own, found.parents)
+        else:
+            dags = [found.parents]
+            if not linear:  # The method has seen curves that the Gaussian score has not.
+                dags.append(round_to_dag(fit.weights, 0.1, task.constraints.required)[0])
+            scores, found = remodel(models, own, dags, effort)
+            judges = scores
+
+    task.settings.update(
+        refined=True, penalty=gaussian.penalty, min_correlation=gaussian.min_correlation
     )
     task.settings.update(
-        refined=True,
-        penalty=score.penalty,
-        min_correlation=score.min_correlation,
-        restarts=found.restarts,
+        {"certified": found.certified} if effort.exact else {"restarts": found.restarts}
     )
-    if options.loss != "l2":
-        starts = [found.parents, round_to_dag(fit.weights, THRESHOLD, required)[0]]
-        chosen = _under_likelihood(task, score, starts)
-    else:
-        if method.linear:
-            found = completed(task.table, score, found, options.random_state, monitor)
-        if method.linear and not score.equal_noise:
-            found = second_opinion(task.table, score, found, monitor)
-        chosen = Chosen(found.parents, found.score, found.weak)
-    if options.threshold:
-        strong = _strengths(task, score, chosen.parents) >= task.setting("threshold", 0.0)
-        chosen = Chosen((chosen.parents & strong) | required, weak=chosen.weak)
-    return chosen
+    return scores, judges, found
 
 
-def _under_likelihood(task: Task, score: Score, starts: list[Bools]) -> Chosen:
-    """Search on under the logistic or Poisson likelihood, with the same price and floor."""
-    table, loss, monitor = task.table, task.options.loss, task.monitor
-    parents = improve(table, starts, task.constraints, loss, max(score.price, score.floor), monitor)
-    if score.floor <= score.price:
-        return Chosen(parents)
-    kept = task.constraints._replace(required=parents)
-    fuller = improve(table, [parents], kept, loss, score.price, monitor)
-    return Chosen(parents, weak=added_links(score.moments, parents, fuller))
+def _strong(task: Task, scores: Scores, dag: Bools) -> Bools:
+    """Without the edges whose standardised weight is under the user's threshold."""
+    threshold, strong = task.setting("threshold", 0.0), task.constraints.required.copy()
+    links = fitted(task.table, dict.fromkeys(pairs(dag)), task.options.loss, scores).links
+    for ends, edge in zip(pairs(dag), links, strict=True):
+        strong[ends] |= edge.strength >= threshold
+    return strong
 
 
-def _strengths(task: Task, score: Score, parents: Bools) -> Floats:
-    """m x d: the size of each edge's standardised weight."""
-    if task.options.loss == "l2":
-        return additive.strengths(score.moments, parents)
-    sizes = np.zeros(parents.shape)
-    links, _ = estimate(task.table, dict.fromkeys(pairs(parents)), task.options.loss)
-    for edge, link in zip(pairs(parents), links, strict=True):
-        sizes[edge] = abs(link.standardized or 0.0)
-    return sizes
-
-
-def _as_found(method: Method, task: Task, fit: Fit, score: Score) -> Chosen:
-    """The graph of a method that does its own search."""
-    parents, dropped = rounded(task, fit, 0.0)
-    task.settings["refined"] = method.linear  # An exact search leaves no weights to cut again.
-    if method.linear:
-        return Chosen(parents, fit.steps[-1].F, weak_links(score, parents, task.monitor))
-    return Chosen(parents, dropped=dropped)
-
-
-def _oriented(method: Method, task: Task, fit: Fit, score: Score, parents: Bools) -> Reasons:
-    evidence = method.linear and task.options.loss == "l2"
-    reasons = orient(
-        task.table,
-        parents,
-        task.constraints,
-        equal_noise=score.equal_noise,
-        evidence=evidence,
-        monitor=task.monitor,
+def _in_given_order(record: Record, order: Ints) -> Record:
+    """The record's column k was column `order[k]` in all that the fit found."""
+    back, places = node_order(order, record.lags).tolist(), order.argsort().tolist()
+    links = [e._replace(source=back[e.source], target=back[e.target]) for e in record.links]
+    weak = [e._replace(source=back[e.source], target=back[e.target]) for e in record.weak_links]
+    laws = [m and m._replace(parents=tuple(back[i] for i in m.parents)) for m in record.mechanisms]
+    assert record.equations
+    return replace(
+        record,
+        links=tuple(sorted(links, key=record.ends)),
+        weak_links=tuple(weak),
+        equations=tuple(record.equations[k] for k in places),
+        mechanisms=tuple(laws[k] for k in places) if laws else (),
     )
-    if method.linear:
-        return reasons
-    undecided = [edge for edge, reason in reasons.items() if reason is None]
-    curved = additive.curved(score, parents, undecided) if method.refined else fit.curved
-    arrows = borne_out(task.table, parents, [edge for edge in curved if edge in undecided])
-    pattern = Pattern((edge for edge, reason in reasons.items() if reason), undecided)
-    return reasons | dict.fromkeys(pattern.orient(arrows), "nonlinear")
-
-
-def _in_given_order(
-    given: Task, order: Ints, fit: Fit, chosen: Chosen, reasons: Reasons
-) -> tuple[Record, Reasons]:
-    back = node_order(order, given.table.lags).tolist()
-    fit = fit._replace(weights=fit.weights[_places(order, given.table.lags)])
-    dropped = [(back[i], back[j]) for i, j in chosen.dropped]
-    weak = (
-        link._replace(source=back[link.source], target=back[link.target]) for link in chosen.weak
-    )
-    record = replace(bare_record(given, fit, dropped, score=chosen.score), weak_links=tuple(weak))
-    return record, dict(sorted(((back[i], back[j]), why) for (i, j), why in reasons.items()))
-
-
-def _places(order: Ints, lags: int) -> tuple[Ints, ...]:
-    """The index that takes an m x d matrix from this order back to the given one."""
-    return np.ix_(node_order(order, lags).argsort(), order.argsort())

@@ -33,9 +33,21 @@ def _gain_per_chi2(n: float) -> float:
     return n / max(n - 2.5, 1e-3)
 
 
+def _further(freedom: Ints, price: float) -> Floats:
+    """What an edge of so many coefficients costs beyond one: enough to be as rare by chance."""
+    sizes, which = np.unique(freedom, return_inverse=True)
+    chi2 = sizes + price + 2 * np.sqrt(sizes * price)
+    for _ in range(8):  # Newton's method on Chernoff's bound, with its value at one coefficient
+        excess = (
+            chi2 - sizes - sizes * np.log(chi2 / sizes) - (max(price, 2) - 1 - log(max(price, 2)))
+        )
+        chi2 -= excess / (1 - sizes / chi2)
+    return np.asarray((chi2 - max(price, 2))[which].reshape(freedom.shape))
+
+
 @dataclass(frozen=True, eq=False)
-class Score:
-    """Lower is better. Build one with `Score.of`."""
+class Gaussian:
+    """Lower is better. Build one with `Gaussian.of`."""
 
     moments: Moments
     constraints: Constraints
@@ -51,7 +63,7 @@ class Score:
         equal_noise: bool | Bools = False,
         penalty: float | None = None,
         min_correlation: float | None = None,
-    ) -> "Score":
+    ) -> "Gaussian":
         """`equal_noise` may be given for each node. A category has no variance to share."""
         # A resample can leave a column constant. It is scored as noise that nothing explains.
         if (constant := moments.C.diagonal() <= 0).any():
@@ -77,6 +89,11 @@ class Score:
         """What a link gains at a partial correlation of `min_correlation`."""
         return -self.moments.n * log1p(-(self.min_correlation**2))
 
+    @property
+    def least_gain(self) -> float:
+        """What an edge between two Gaussian columns must gain."""
+        return max(self.price, self.floor)
+
     @cached_property
     def widths(self) -> Ints:
         return np.diff(self.moments.starts)
@@ -87,14 +104,35 @@ class Score:
         outputs, seen, tails = self.moments.outputs, self.moments.seen, self._tails
         child = row = np.arange(len(outputs))
         if seen is None:
-            _, child, row = np.unique(outputs + 1j * tails[row], True, True)
-        # Only an edge's first coefficient pays for having been picked among many pairs.
-        further = min(self.penalty, 1) * log(self.moments.n)
-        first = np.maximum(self.price, self._coincidence(np.outer(tails[child], tails)))
-        table = first + further * (np.outer(outputs[child], self.widths) - 1)
-        if seen is not None:
-            table /= seen[: len(outputs)]
-        return np.maximum(table, self.floor), row
+            traits = np.column_stack([outputs, tails[row], self._information[row]])
+            _, child, row = np.unique(traits, True, True, axis=0)
+        table = np.maximum(self.price, self._coincidence(np.outer(tails[child], tails)))
+        if self.moments.m < len(self.moments.C):
+            table += _further(np.outer(outputs[child], self.widths), self.price)
+        return self._floored(table, child), row
+
+    def priors(self, children: list[int]) -> Floats:
+        """The price of each edge into these nodes, where their evidence has already paid log n."""
+        table = self._floored(np.full((len(children), self.moments.m), self.price), children)
+        return np.maximum(table - log(self.moments.n), 0.1)
+
+    def _floored(self, table: Floats, children: Ints | list[int]) -> Floats:
+        """A pair that is seldom seen pays more, and every edge at least the floor."""
+        if self.moments.seen is not None:
+            table = table / self.moments.seen[children]
+        shares = self._information
+        return np.maximum(table, self.floor * np.outer(shares[children], shares))
+
+    @property
+    def floored(self) -> bool:
+        """Whether the floor keeps any significant link out."""
+        return bool(self.floor * self._information.max() ** 2 > self.price)
+
+    @property
+    def _information(self) -> Floats:
+        """The floor is meant for the number behind a discrete column, of which it shows a share."""
+        shares = self.moments.information
+        return np.ones(self.moments.m) if shares is None else shares
 
     @property
     def _tails(self) -> Floats:
@@ -125,18 +163,3 @@ class Score:
         k = np.arange(len(self.moments.C))
         surcharge = self.price * k / np.maximum(self.moments.n - 2.5 - k, 1e-3)
         return np.concatenate([[0.0, 0.0], surcharge.cumsum().cumsum()])
-
-    def charge(self, parents: Bools) -> float:
-        """The penalty part of the score of a DAG, which is m x d."""
-        (table, row), H = self.costs, self.crowding
-        i, j = parents.nonzero()
-        w = self.moments.outputs
-        K = np.bincount(j, self.widths[i], len(w)).astype(np.int64)
-        return float(table[row[j], i].sum() + (H[K + w] - H[K] - H[w]).sum())
-
-    def total(self, parents: Bools, log_dets: Floats) -> float:
-        """The score of a DAG whose nodes' residual covariances have these log-determinants."""
-        fit = log_dets[~self.pooled].sum()
-        if self.equal_noise:
-            fit += self.pooled.sum() * log(np.exp(log_dets[self.pooled]).mean())
-        return float(self.moments.n * fit + self.charge(parents))

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from tearless.arrays import Floats, Ints
 from tearless.jit import bare_kernel
-from tearless.scores.gaussian import RESOLUTION, Score
+from tearless.scores.gaussian import RESOLUTION, Gaussian
+from tearless.scores.score import Scores
 
 Number = TypeVar("Number", bound=np.number)
 
@@ -29,8 +30,22 @@ class Batch(NamedTuple):
     charges: Floats  # the penalty part of the score
 
 
-def regressions(score: Score, j: int, candidates: Ints) -> Iterator[Batch]:
-    """Of node j on all the sets of `candidates`, in the order of their numbers."""
+def every_family(scores: Scores, j: int, candidates: Ints) -> Iterator[Batch]:
+    """Of node j with each set of `candidates`, in the order of their numbers."""
+    if j not in scores.own:
+        yield from _regressions(scores.gaussian, j, candidates)
+        return
+    moments, (prices, row) = scores.gaussian.moments, scores.prices
+    scale = np.log(moments.C.diagonal()[moments.starts[j : j + 1]]) * scores.gaussian.pooled[j]
+    for S in range(2 ** len(candidates)):
+        parents = candidates[S >> np.arange(len(candidates)) & 1 > 0]
+        family = scores.family(j, tuple(parents.tolist()))
+        cost = family.cost + prices[row[j], parents].sum()
+        log_det = scale + family.log_variance
+        yield Batch(S, log_det, cost - moments.n * (log_det - scale))
+
+
+def _regressions(score: Gaussian, j: int, candidates: Ints) -> Iterator[Batch]:
     moments, (costs, row), H = score.moments, score.costs, score.crowding
     low = min(len(candidates), max(int(np.log2(_BATCH / score.widths.mean() ** 2)), 1))
     # The child's columns come first, and regressors are taken from the end.

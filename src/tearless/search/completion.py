@@ -7,25 +7,22 @@ on. No pair without an edge gains evidence this way, so none pays extra for bein
 
 from dataclasses import replace
 
-import numpy as np
-
-from tearless.arrays import Bools, Floats
-from tearless.monitor import Monitor
 from tearless.scores.coarse import blurred
-from tearless.scores.gaussian import Score
+from tearless.scores.gaussian import Gaussian
+from tearless.scores.score import Scores
 from tearless.search.exact import is_quick
-from tearless.search.refine import Refined, refine
+from tearless.search.refine import Effort, Refined, refine
+from tearless.search.starts import from_weights
 from tearless.table.missing import expected_moments
-from tearless.table.moments import Moments
 from tearless.table.table import Table, regular
 
 _ROUNDS = 2
 _STEPS = 5  # of EM in each
 
 
-def completed(table: Table, score: Score, found: Refined, seed: int, monitor: Monitor) -> Refined:
+def completed(table: Table, score: Gaussian, found: Refined, effort: Effort) -> Refined:
     """What becomes of `found` on the standardised `table`. Other tables leave it as it is."""
-    moments = score.moments
+    moments, monitor = score.moments, effort.monitor
     if moments.seen is None or table.lags or 2 * len(moments.C) < moments.n:
         return found
     for _ in range(_ROUNDS):
@@ -33,23 +30,11 @@ def completed(table: Table, score: Score, found: Refined, seed: int, monitor: Mo
             if monitor.expired():
                 return found
             monitor.report("Estimating missing cells", "under the graph")
-            mean, C = expected_moments(table.rows, moments.mean, _precision(moments, found.parents))
+            mean, C = expected_moments(table.rows, moments.mean, moments.precision(found.parents))
             placed = regular(replace(moments, mean=mean, C=C, seen=None), table.moments)
             moments = blurred(placed, table)
         score, start = replace(score, moments=moments), found.parents.astype(float)
-        restarts = None if is_quick(score) else 0
-        again = refine(score, start, restarts=restarts, seed=seed, monitor=monitor)
+        restarts = None if is_quick(Scores(score)) else 0
+        again = refine(Scores(score), [from_weights(start)], effort._replace(restarts=restarts))
         found = again._replace(restarts=found.restarts)
     return found
-
-
-def _precision(moments: Moments, parents: Bools) -> Floats:
-    """Of the Gaussian that the DAG fits: each family's precision, less that of its parents."""
-    K = np.zeros_like(moments.C)
-    for j, own in enumerate(parents.T):
-        given = own[moments.owner]
-        for sign, columns in (1, given | (moments.owner == j)), (-1, given):
-            block = np.ix_(columns, columns)
-            C = moments.C[block]
-            K[block] += sign * np.linalg.inv(C + np.diag(1e-7 * C.diagonal()))
-    return K

@@ -1,18 +1,22 @@
 """A running order search: its memory, and the loop that keeps it interruptible."""
 
-from math import inf
+from math import exp, inf, log
 
 import numpy as np
 
 from tearless.arrays import Floats, Ints
 from tearless.monitor import Monitor
-from tearless.scores.gaussian import Score
-from tearless.search import kernels as k
-from tearless.search.records import Factor, Memo, Problem, Walk
+from tearless.scores import memo as k
+from tearless.scores.gaussian import Gaussian
+from tearless.scores.memo import Memo
+from tearless.scores.regression import Factor, Problem
+from tearless.scores.score import Scores
+from tearless.search.moves import PARENT, Walk, advance
 from tearless.search.starts import Start, obeying
 
 SLICE = 200_000_000  # of work between two returns to Python: some hundredths of a second
 MEMO_WORDS = 2**23
+CALL = 200_000  # the work of a return to Python
 
 
 class Search:
@@ -22,10 +26,11 @@ class Search:
     """
 
     def __init__(
-        self, score: Score, variance: float, rng: np.random.Generator, monitor: Monitor
+        self, scores: Scores, variance: float, rng: np.random.Generator, monitor: Monitor
     ) -> None:
-        self.score, self._rng, self._monitor = score, rng, monitor
-        self._problem = _problem(score, variance)
+        self.scores, self._rng, self._monitor = scores, rng, monitor
+        self.score = score = scores.gaussian
+        self._problem = _problem(scores, variance)
         self._memo, self._factor = _memo(score, rng), _factor(score)
         d, m = score.moments.d, score.moments.m
         order, family, kept_order, kept_family, trial, queue, targets = np.zeros((7, d), np.int64)
@@ -37,19 +42,24 @@ class Search:
 
     @property
     def position(self) -> Start:
-        return Start(self._walk.order.copy(), self._walk.links == k.PARENT)
+        return Start(self._walk.order.copy(), self._walk.links == PARENT)
 
     @property
     def skeleton(self) -> Ints:
         """A number for each linked pair, in order: m times the lower node, plus the higher."""
         m, d = self._walk.links.shape
-        i, j = np.divmod(np.flatnonzero(self._walk.links == k.PARENT), d)
+        i, j = np.divmod(np.flatnonzero(self._walk.links == PARENT), d)
         return np.sort(np.minimum(i, j) * m + np.maximum(i, j))
 
     @property
     def log_dets(self) -> Floats:
         """Of each node's residual covariance."""
         return self._memo.reals[self._walk.family + k.LOG_DET]
+
+    @property
+    def cost(self) -> float:
+        costs = self._memo.reals[self._walk.family + k.COST]
+        return self.scores.total(costs, self.log_dets, 1 / self.variance)
 
     @property
     def pooled_variance(self) -> float:
@@ -109,12 +119,33 @@ class Search:
         """Empty the queue, and make so many kicks. Returns whether the score fell."""
         counts = self._memo.counts
         counts[k.KICKS], counts[k.GAINS] = kicks, 0
-        while not k.advance(self._problem, self._memo, self._factor, self._walk, SLICE):
+        while not advance(self._problem, self._memo, self._factor, self._walk, SLICE):
+            if counts[k.WANTED] >= 0:
+                self._describe(*counts[k.WANTED : k.WANTED_KEY + 1].tolist())
             counts[k.HURRY] = self._monitor.expired()
             counts[k.KICKS] *= self.work < limit
             self._make_room(0)
         self._monitor.expired()
         return bool(counts[k.GAINS])
+
+    def _describe(self, j: int, size: int, key: int) -> None:
+        """Enter the family that the compiled search has stopped for, by its own score."""
+        problem, (words, reals, table, _, counts, chosen) = self._problem, self._memo
+        known = len(self.scores.known)
+        cost, worth, work, log_det, *_ = self.scores.family(
+            j, tuple(sorted(chosen[:size].tolist()))
+        )
+        counts[k.WORK] += CALL + int(work) * (len(self.scores.known) > known)
+        if problem.precision[j]:
+            cost -= problem.n * log_det
+            log_det += log(problem.C.diagonal()[problem.starts[j]])
+            cost += problem.n * problem.precision[j] * exp(log_det)
+        f, prices = counts[k.USED], problem.costs[problem.cost_row[j]]
+        masks = problem.allowed[j], problem.required[j]
+        cost += k.propose(
+            words, table, counts, chosen[:size], key, worth, prices, *masks, problem.n
+        )
+        reals[f + k.COST], reals[f + k.LOG_DET] = cost, log_det
 
     def _propose(self, parents: Ints, children: Ints) -> None:
         """Give each node a family that lists these parents, and is yet to be described."""
@@ -124,7 +155,7 @@ class Search:
         words, keys, counts = self._memo.words, self._memo.keys, self._memo.counts
         sizes = np.bincount(children, minlength=d)
         f = counts[k.USED] + k.HEADER * np.arange(d) + sizes.cumsum() - sizes
-        words[f + k.KEY], words[f + k.SIZE], words[f + k.WISHES] = keys[-d:], sizes, -1
+        words[f + k.KEY], words[f + k.SIZE], words[f + k.PROPOSALS] = keys[-d:], sizes, -1
         np.bitwise_xor.at(words, f[children] + k.KEY, keys[parents])
         words[counts[k.USED] + k.HEADER * (children + 1) + np.arange(len(parents))] = parents
         counts[k.USED] += k.HEADER * d + len(parents)
@@ -136,7 +167,7 @@ class Search:
         if 2 * (memo.counts[k.USED] + needed) < len(memo.words):
             return
         live, which = np.unique([0, *walk.family, *walk.kept_family], return_inverse=True)
-        sizes = k.HEADER + memo.words[live + k.SIZE] + memo.words[live + k.WISHES].clip(0)
+        sizes = k.HEADER + memo.words[live + k.SIZE] + memo.words[live + k.PROPOSALS].clip(0)
         homes, used = sizes.cumsum() - sizes, sizes.sum()
         words = memo.words
         if 4 * (used + needed) > len(words):
@@ -148,8 +179,9 @@ class Search:
         self._memo = memo._replace(words=words, reals=words.view(float))
 
 
-def _problem(score: Score, variance: float) -> Problem:
-    moments, (costs, cost_row) = score.moments, score.costs
+def _problem(scores: Scores, variance: float) -> Problem:
+    score, (costs, cost_row) = scores.gaussian, scores.prices
+    moments = score.moments
     # One type and layout for each array, or Numba would compile again.
     return Problem(
         C=np.require(moments.C, float, ["C", "W"]),
@@ -159,19 +191,20 @@ def _problem(score: Score, variance: float) -> Problem:
         required=score.constraints.required.T.copy(),
         costs=np.ascontiguousarray(costs),
         cost_row=cost_row,
-        least_cost=float(costs.min()),
+        least_cost=float(score.costs[0].min()),
         crowding=score.crowding,
         precision=score.pooled / variance,
         n=float(moments.n),
+        gaussian=scores.is_gaussian,
     )
 
 
-def _memo(score: Score, rng: np.random.Generator) -> Memo:
+def _memo(score: Gaussian, rng: np.random.Generator) -> Memo:
     """Most of this memory, and of the factor's, is never touched and so costs nothing."""
     d, m = score.moments.d, score.moments.m
     words = np.empty(MEMO_WORDS + 8 * d * min(m, 1000), np.int64)
     # Family 0 stands for one that there is no room to describe. Its score keeps it from being used.
-    words[: k.HEADER], words[k.DROP], words.view(float)[k.SCORE] = 0, -1, inf
+    words[: k.HEADER], words.view(float)[k.COST] = 0, inf
     counts = np.zeros(k.COUNTERS, np.int64)
     counts[k.USED], counts[k.RANDOM] = k.HEADER, rng.integers(2**63)
     table = np.zeros(1 << (2048 * min(d, 2047)).bit_length(), np.int64)
@@ -179,7 +212,7 @@ def _memo(score: Score, rng: np.random.Generator) -> Memo:
     return Memo(words, words.view(float), table, keys, counts, np.empty(m, np.int64))
 
 
-def _factor(score: Score) -> Factor:
+def _factor(score: Gaussian) -> Factor:
     moments, widest = score.moments, int(score.widths.max())
     p, most_required = len(moments.C), score.constraints.required.sum(0).max()
     rows = min(p, int(moments.n) + widest * (2 + most_required))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.scores.gaussian import Score
+from tearless.dag.equivalence import pairs, topological_order
+from tearless.scores.gaussian import Gaussian
 from tearless.table.canonical import whitened
 
 
@@ -29,12 +30,16 @@ def from_weights(weights: Floats) -> Start:
     return Start(order, support)
 
 
+def from_dag(parents: Bools) -> Start:
+    return Start(np.array(topological_order(parents.shape[1], pairs(parents))), parents)
+
+
 def _coarse(weights: Floats) -> Floats:
     hundredths: Floats = np.rint(100 * weights.clip(-1e3, 1e3))
     return hundredths * hundredths
 
 
-def greedy(score: Score) -> tuple[Start, float]:
+def greedy(score: Gaussian) -> tuple[Start, float]:
     """Always next, the node that the placed ones explain best: a pivoted Cholesky factorisation.
 
     Also returns the median residual variance on the way, a first estimate of equal noise.
@@ -67,7 +72,7 @@ def greedy(score: Score) -> tuple[Start, float]:
     return Start(order, score.constraints.required), float(variance)
 
 
-def pruned(score: Score, order: Ints) -> Start | None:
+def pruned(score: Gaussian, order: Ints) -> Start | None:
     """Each node with those that matter in its regression on all the nodes before it.
 
     This finds a node with so many parents that none of them stands out alone. It needs more rows

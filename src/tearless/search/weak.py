@@ -7,7 +7,7 @@ import numpy as np
 from tearless.arrays import Bools
 from tearless.dag.record import WeakLink
 from tearless.monitor import Monitor
-from tearless.scores.gaussian import Score
+from tearless.scores.score import Scores
 from tearless.search.exact import exact, is_quick
 from tearless.search.search import Search
 from tearless.search.starts import Start
@@ -15,40 +15,37 @@ from tearless.table.constraints import Constraints
 from tearless.table.moments import Moments
 
 
-def weak_links(score: Score, parents: Bools, monitor: Monitor) -> list[WeakLink]:
+def weak_links(scores: Scores, parents: Bools, monitor: Monitor) -> list[WeakLink]:
     """What a search without the floor adds to the DAG `parents`, strongest first."""
-    if score.floor <= score.price:
+    score, d = scores.gaussian, parents.shape[1]
+    if not score.floored:
         return []
     kept = score.constraints._replace(required=parents)
-    fuller = _best_around(replace(score, constraints=kept, min_correlation=0.0), monitor)
-    return added_links(score.moments, parents, fuller)
-
-
-def added_links(moments: Moments, parents: Bools, fuller: Bools) -> list[WeakLink]:
-    """The edges of the DAG `fuller` that `parents` lacks, strongest first."""
-    d, added = moments.d, fuller & ~parents
+    unfloored = replace(score, constraints=kept, min_correlation=0.0)
+    fuller = _best_around(replace(scores, gaussian=unfloored), monitor)
+    added = fuller & ~parents
     links = [
         WeakLink(i % d, j, r, lag=i // d)
         for j in np.flatnonzero(added.any(0)).tolist()
-        for i, r in _partial_correlations(moments, fuller[:, j], j).items()
+        for i, r in _partial_correlations(score.moments, fuller[:, j], j).items()
         if added[i, j]
     ]
     return sorted(links, key=lambda link: -abs(link.partial_correlation))
 
 
-def _best_around(score: Score, monitor: Monitor) -> Bools:
+def _best_around(scores: Scores, monitor: Monitor) -> Bools:
     """The best DAG that keeps the required edges, by the least effort that will do."""
-    if is_quick(score):
-        return exact(score, Monitor()).parents
-    required, rng, variance = score.constraints.required, np.random.default_rng(0), 1.0
+    if not scores.own and is_quick(scores):
+        return exact(scores, Monitor()).parents
+    score, rng, variance = scores.gaussian, np.random.default_rng(0), 1.0
+    required = score.constraints.required
     start = Start(np.arange(score.moments.d), required)
     if score.equal_noise:
-        only = Search(
-            replace(score, constraints=Constraints(required, required)), 1.0, rng, monitor
-        )
+        fixed = replace(score, constraints=Constraints(required, required))
+        only = Search(replace(scores, gaussian=fixed), 1.0, rng, monitor)
         only.descend(start)
         variance = only.pooled_variance
-    search = Search(score, variance, rng, monitor)
+    search = Search(scores, variance, rng, monitor)
     search.descend(start)
     return search.position.support
 

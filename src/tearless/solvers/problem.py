@@ -10,8 +10,8 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.jit import kernel
 from tearless.monitor import Monitor
+from tearless.simd import LANES
 from tearless.solvers.acyclicity import Acyclicity
-from tearless.solvers.lanes import LANES
 from tearless.solvers.losses import Loss
 from tearless.solvers.sparse import Sparse
 from tearless.solvers.threads import Threads

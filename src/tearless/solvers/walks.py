@@ -10,7 +10,7 @@ import numpy as np
 
 from tearless.arrays import Floats, Ints
 from tearless.jit import kernel
-from tearless.solvers.lanes import LANES, exceeds, load, multiply_add, spread, store
+from tearless.simd import LANES, exceeds, load, multiply_add, spread, store
 
 # A series this long is at the edge of its domain, or about to overflow.
 _MOST_TERMS = 2000

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,8 @@ class Moments:
     seen: Floats | None = None
     # m: by how much each node's tails exceed a Gaussian's. Known once the table is standardised.
     kurtosis: Floats | None = None
+    # m: the share of a Gaussian's variance that is left once it is cut into a node's levels.
+    information: Floats | None = None
 
     @property
     def d(self) -> int:
@@ -41,6 +43,18 @@ class Moments:
     def owner(self) -> Ints:
         """The node of each encoded column."""
         return np.arange(self.m).repeat(self.starts[1:] - self.starts[:-1])
+
+    def precision(self, parents: Bools) -> Floats:
+        """Of the Gaussian that a DAG fits: each family's precision, less that of its parents."""
+        K, parts = np.zeros_like(self.C), [(1, self.owner >= self.d)]
+        for j, own in enumerate(parents.T):
+            parts += [(1, own[self.owner] | (self.owner == j)), (-1, own[self.owner])]
+        for sign, columns in parts:
+            block = np.ix_(columns, columns)
+            K[block] += sign * np.linalg.inv(
+                self.C[block] + np.diag(1e-7 * self.C[block].diagonal())
+            )
+        return K
 
     @cached_property
     def targets(self) -> Ints:

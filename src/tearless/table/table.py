@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -88,7 +89,44 @@ def standardized(table: Table, common: bool = False) -> Table:
         C[:, block] = C[block].T
         rows[:, block] = rows[:, block] @ T
     moments = replace(old, mean=np.zeros_like(old.mean), C=C)
-    return replace(table, moments=replace(moments, kurtosis=_kurtosis(rows, moments)), rows=rows)
+    moments = replace(moments, kurtosis=_kurtosis(rows, moments), information=_information(table))
+    return replace(table, moments=moments, rows=rows)
+
+
+def values_of(table: Table, rows: Floats) -> Floats:
+    """Encoded rows of the table as a row for each node, where a category has level positions."""
+    starts, owner = table.moments.starts, table.moments.owner
+    if len(owner) == len(starts) - 1:
+        return np.array(rows.T, order="C")
+    positions = 1 + np.arange(len(owner)) - starts[owner]
+    return np.ascontiguousarray(np.add.reduceat(rows * positions, starts[:-1], axis=1).T)
+
+
+def with_values(table: Table, values: Floats) -> Table:
+    """The table of other rows, which are complete and come as in `values_of`."""
+    old = table.moments
+    rows, levels = values[old.owner].T, 1 + np.arange(len(old.owner)) - old.starts[old.owner]
+    rows = np.where(np.diff(old.starts)[old.owner] > 1, rows == levels, rows)
+    moments = regular(estimate(rows, old.starts, old.outputs), old)
+    return replace(table, moments=replace(moments, seen=old.seen), rows=rows)
+
+
+def _information(table: Table) -> Floats | None:
+    """Each level stands for the mean of a Gaussian between two cuts. A category's go by size."""
+    starts, d, normal = table.moments.starts, len(table.columns), NormalDist()
+    discrete = [j for j, column in enumerate(table.columns) if column.kind != "continuous"]
+    if not discrete or not len(table.rows):
+        return None
+    shares = np.ones(d)
+    for j in discrete:
+        block = table.rows[:, starts[j] : starts[j + 1]]
+        x = block @ np.arange(1.0, block.shape[1] + 1)
+        counts = np.unique(x[~np.isnan(x)], return_counts=True)[1]
+        p = (np.sort(counts) if block.shape[1] > 1 else counts) / counts.sum()
+        if 1 < len(p) <= 50:
+            heights = [normal.pdf(normal.inv_cdf(below)) for below in p.cumsum()[:-1]]
+            shares[j] = np.square(np.diff([0, *heights, 0])) @ (1 / p)
+    return np.tile(1.1 ** np.round(np.log(shares) / np.log(1.1)), table.lags + 1)
 
 
 def _kurtosis(rows: Floats, moments: Moments) -> Floats:

@@ -1,7 +1,8 @@
 """A row of LANES numbers that a kernel keeps in vector registers.
 
 Numba vectorises loops over memory, but a sum over a sparse row would then load and store its
-running total for every entry. These few operations keep it in registers on any processor.
+running total for every entry, and a short loop would not be vectorised at all.
+These few operations keep it in registers on any processor.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
+BYTES = 32  # counted at once
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -23,16 +25,16 @@ lanes = _Lanes("lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _row(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [args[1]])
+def _row(context: Any, builder: Any, array: Any, args: Any, vector: Any = _VECTOR) -> Any:
+    data = context.make_array(array)(context, builder, args[0]).data
+    return builder.gep(builder.bitcast(data, vector.as_pointer()), [args[1]])
 
 
 def _load(_: Any, panel: Any, row: Any) -> Any:
     """`panel[row]`, where `panel` is C-contiguous and LANES wide."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_row(context, builder, signature, args), typ=_VECTOR, align=8)
+        return builder.load(_row(context, builder, signature.args[0], args), typ=_VECTOR, align=8)
 
     return lanes(panel, types.intp), emit
 
@@ -41,7 +43,7 @@ def _store(_: Any, panel: Any, row: Any, value: Any) -> Any:
     """`panel[row] = value`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _row(context, builder, signature, args), align=8)
+        builder.store(args[2], _row(context, builder, signature.args[0], args), align=8)
 
     return types.void(panel, types.intp, lanes), emit
 
@@ -76,6 +78,19 @@ def _exceeds(_: Any, x: Any, y: Any) -> Any:
     return types.boolean(lanes, lanes), emit
 
 
-load, store, spread, multiply_add, exceeds = map(
-    intrinsic, (_load, _store, _spread, _multiply_add, _exceeds)
+def _add_bytes(_: Any, totals: Any, to: Any, panel: Any, row: Any) -> Any:
+    """`totals[to] += panel[row]`, of 16 and 8 bits, as if both were BYTES wide."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        wide, narrow = (ir.VectorType(ir.IntType(bits), BYTES) for bits in (16, 8))
+        total = _row(context, builder, signature.args[0], args[:2], wide)
+        more = _row(context, builder, signature.args[2], args[2:], narrow)
+        added = builder.zext(builder.load(more, typ=narrow, align=1), wide)
+        builder.store(builder.add(builder.load(total, typ=wide, align=2), added), total, align=2)
+
+    return types.void(totals, types.intp, panel, types.intp), emit
+
+
+load, store, spread, multiply_add, exceeds, add_bytes = map(
+    intrinsic, (_load, _store, _spread, _multiply_add, _exceeds, _add_bytes)
 )

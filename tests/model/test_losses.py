@@ -7,22 +7,11 @@ import pytest
 from tables import from_rows
 
 import tearless
-from tearless.dag.equivalence import pairs, topological_order
+from tearless.dag.equivalence import pairs
 from tearless.dag.metrics import compare
-from tearless.model import deviance, improve
-from tearless.monitor import Monitor
-from tearless.table.constraints import Constraints
+from tearless.model import deviance
 
-PENALTY = 14.0
-
-
-def search(s, loss, start=None, constraints=None, monitor=None):
-    d = len(s.names)
-    constraints = constraints or Constraints.none(d, d)
-    starts = [constraints.required if start is None else start]
-    return improve(
-        from_rows(s.columns, s.X), starts, constraints, loss, PENALTY, monitor or Monitor()
-    )
+PENALTY = 2 * np.log(1000)
 
 
 @pytest.mark.parametrize("loss", ["logistic", "poisson"])
@@ -48,7 +37,7 @@ def test_it_comes_within_chance_of_the_best_dag_of_four_nodes(loss, seed):
         )
         for order in permutations(range(4))
     )
-    assert best - 1e-6 <= score(pairs(search(s, loss))) < best + 2
+    assert best - 1e-6 <= score(pairs(tearless.learn(s.X, loss=loss).weights)) < best + 2
 
 
 def test_counts_get_their_graph_from_learn():
@@ -58,20 +47,18 @@ def test_counts_get_their_graph_from_learn():
 
 def test_knowledge_is_obeyed():
     s = tearless.simulate(8, mechanism="poisson", missing=0.05)
-    constraints = Constraints.none(8, 8)
-    first, second, *_ = pairs(s.weights)
-    constraints.allowed[first] = False
-    constraints.required[second[::-1]] = True
-    found = search(s, "poisson", constraints=constraints)
-    assert not found[first]
-    assert found[second[::-1]]
-    assert len(topological_order(8, pairs(found))) == 8
+    (a, b), (c, e), *_ = pairs(s.weights)
+    knowledge = tearless.Knowledge(
+        forbidden=[(s.names[a], s.names[b])], required=[(s.names[e], s.names[c])]
+    )
+    weights = tearless.learn(s.data, loss="poisson", knowledge=knowledge).weights
+    assert not weights[a, b]
+    assert weights[e, c]
 
 
-def test_independent_columns_lose_their_edges_unless_time_is_up():
-    s, full = tearless.simulate(6, degree=0, mechanism="logistic"), np.tri(6, k=-1, dtype=bool)
-    assert not search(s, "logistic", full).any()
-    assert (search(s, "logistic", full, monitor=Monitor(time_limit=-1)) == full).all()
+def test_independent_columns_get_no_edges():
+    s = tearless.simulate(6, degree=0, mechanism="logistic")
+    assert not tearless.learn(s.X, loss="logistic").links
 
 
 def test_overdispersed_counts_get_no_false_edges_and_honest_errors():

@@ -1,0 +1,236 @@
+"""A number: T(y) = f(parents) + σ(parents) ε.
+
+Each part is as plain as the evidence allows. T is the identity or a monotone curve. f is a sum of
+lines, curves and products, or a surface. σ is constant or follows the parents, and ε is Gaussian or
+has a shape of its own. With none of them, the cost is the Gaussian score's.
+"""
+
+from math import inf, log
+from typing import NamedTuple
+
+import numpy as np
+
+from tearless.arrays import Floats, Ints
+from tearless.dag.record import Shape
+from tearless.mechanisms.laws import Number
+from tearless.mechanisms.predictors import Warp
+from tearless.scores import noise
+from tearless.scores.basis import Basis, X, Z
+from tearless.scores.design import Design, Layout
+from tearless.scores.probes import Probes
+from tearless.scores.sample import Sample
+from tearless.scores.score import Family, Fitted, Parents
+from tearless.scores.surface import Surface, best_surface
+from tearless.scores.terms import select, square
+
+_TRANSFORMS = 6  # of the child's functions
+_MOST_TIES = 0.02  # Where one value fills more of a column, its noise has no density.
+_NOISELESS = 1e-10  # of the variance
+_FINEST = 1e-7  # of a standard deviation, as a step between values
+_OVERHEAD = 8e5
+
+
+class _Regression(NamedTuple):
+    cost: float
+    beta: Floats
+    ridge: Floats
+    gains: Floats  # of the blocks
+    S: Floats
+
+
+class _Model(NamedTuple):
+    cost: float
+    theta: Floats  # T, in the child's functions
+    location: _Regression
+    residual: Floats  # over its spread, if that varies
+    surface: Surface | None = None
+    spread: _Regression | None = None
+    shaped: bool = False
+
+
+class NumberScore:
+    """With `plain`, only f may be more than a line. If given, only the `rows` count."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        j: int,
+        probes: Probes,
+        *,
+        plain: bool = False,
+        surfaces: bool = False,
+        rows: Ints | None = None,
+    ) -> None:
+        self.sample, self.probes, self.rows = sample, probes, rows
+        self.plain, self.surfaces = plain, surfaces
+        y = sample.values[j] if rows is None else sample.values[j, rows]
+        levels = sample.levels[j] if rows is None else np.unique(y, return_counts=True)
+        self.basis = basis = sample.basis(j) if rows is None else Basis.of(y, levels)
+        self.n, self.mean, self.sd = len(y), float(y.mean()), float(y.std()) or 1.0
+        # No value fills much of the column, as one does in counts and in censored numbers.
+        self.smooth = bool(levels[1].max() <= max(2, _MOST_TIES * len(y)))
+        self.step = max(np.diff(levels[0]).min(initial=self.sd) / self.sd, _FINEST)
+        size = min(_TRANSFORMS, len(basis.rows)) if basis.bends and not plain else 1
+        self.Y, self.units = basis.rows[:size], np.eye(size)
+        steps = np.diff(basis.values[:, :size], axis=0)
+        self.slopes = steps / np.maximum(steps[:, :1], 1e-300)
+        self.rank_stretch = float(2 * basis.counts @ np.log(self.slopes[:, Z])) if size > 1 else 0.0
+
+    def describe(self, parents: Parents) -> Family:
+        design = Design(self.sample, parents, self.rows)
+        model, work = self._best(design)
+        r = model.residual
+        size = 1.25 * (sizes := np.abs(r)).sum() / self.n + 1e-300
+        R = np.minimum(sizes, [[4 * size], [3 * size]])
+        np.copysign(R[0], r, out=R[0])
+        if self.rows is not None:
+            R, on_rows = np.zeros((2, self.sample.n)), R - R.mean(axis=1, keepdims=True)
+            R[:, self.rows] = on_rows
+        given = [
+            basis.rows[Z:][:1]
+            if basis.bends and model.location.beta[at + Z]
+            else basis.rows[: basis.straight]
+            for basis, at in zip(design.bases, design.offsets, strict=True)
+        ]
+        known = np.concatenate([np.empty((0, self.sample.n)), *given])
+        worth, more = self.probes.worth(parents, known, R[:1], R[1 : 2 - self.plain])
+        needs = design.needs(model.location.gains)
+        if model.spread:
+            needs += design.needs(model.spread.gains)
+        worth[list(parents)] = needs
+        log_variance = log(max(float(r @ r) / self.n, 1e-13))
+        bent = model.spread or model.surface or (parents and model.theta[Z:].any())
+        straight = not bent and design.is_straight(model.location.gains)
+        return Family(
+            model.cost, worth, work + more + _OVERHEAD, log_variance, bool(straight), model.shaped
+        )
+
+    def fit(self, parents: Parents) -> Fitted:
+        design = Design(self.sample, parents, self.rows)
+        _, theta, location, r, surface, spread, shaped = self._best(design)[0]
+        transform, mean, unit = None, self.mean, self.sd
+        if theta[Z:].any():
+            knots, values = self.basis.knots, self.basis.values[:, : len(theta)] @ theta
+            transform, mean, unit = Warp(tuple(knots.tolist()), tuple(values.tolist())), 0.0, 1.0
+        terms = design.terms(unit * location.beta[:, None])
+        if surface:
+            terms.append(surface.term(design, unit))
+        gamma = spread.beta[:, None] if spread else np.zeros((len(design.D), 1))
+        sd = max(float(r @ r) / self.n, 1e-30) ** 0.5
+        law = Number(
+            design.predictor(terms, np.array([mean])),
+            design.predictor(design.terms(gamma), np.log([unit * sd])),
+            transform,
+            noise.normalising((r - r.mean()) / sd, self.step / sd) if shaped else None,
+        )
+        shapes: list[Shape] = []
+        for shape, spreads in zip(design.shapes(location.beta), design.shapes(gamma), strict=True):
+            if transform and shape == "straight":
+                shape = "curve"
+            shapes.append(
+                "interaction" if surface else shape or ("spread" if spreads else "straight")
+            )
+        return Fitted(law, tuple(shapes))
+
+    def _best(self, design: Design) -> tuple[_Model, float]:
+        n, work = self.n, 0.0
+        for may_grow in True, False:
+            A = np.concatenate([design.D, self.Y])
+            if self.rows is not None:
+                A -= A.mean(axis=1, keepdims=True)
+                design.D = A[: len(design.D)]
+            G = A @ A.T
+            work += n * len(A) * (4 + len(A) / 10) + 4 * len(A) ** 3
+            models = self._locations(design, G)
+            if not (may_grow and design.add_products(min(models, key=_cost).residual[None])):
+                break
+        if self.surfaces and len(design.parents) > 1:
+            models.append(model := self._with_surface(design, min(models, key=_cost)))
+            work += model.surface.work if model.surface else 0.0
+            models = models[-1:] + [m for m in models[:-1] if m.cost < model.cost + 0.1 * n]
+        if not self.plain:
+            models = [self._with_noise(design, G, model) for model in models]
+        return min(models, key=_cost), work
+
+    def _locations(self, design: Design, G: Floats) -> list[_Model]:
+        """The best f for y itself, and for the best transform if that is better."""
+        p, n, price = len(design.D), self.n, 2 * self.sample.price
+
+        def regressed(theta: Floats, extra: float) -> _Model:
+            cross = G[:, p:] @ theta
+            fit = _regress(G, cross, total := float(theta @ cross[p:]), design.layout, n)
+            if layout := design.without_ranks(fit.gains):
+                fit = min(fit, _regress(G, cross, total, layout, n), key=_cost)
+            return _Model(fit.cost + extra, theta, fit, theta @ self.Y - fit.beta @ design.D)
+
+        if len(self.Y) == 1:
+            return [regressed(self.units[X], 0.0)]
+        # Each transform, with what it costs beside its regression. The normal score is fitted to
+        # the column, and gains about 1 a segment by chance.
+        counts, own = self.basis.counts, len(self.slopes) + price
+        options = [(self.units[X], 0.0), (self.units[Z], own - self.rank_stretch)]
+        first = regressed(*options[self.basis.axis])
+        R = first.location.S[p:-1, p : len(G)] / n
+        theta = self.units[Z] / max(R[Z, Z], _NOISELESS) ** 0.5
+        noise.straighten(R, self.slopes, counts / n, theta, square(len(theta) + 1))
+        theta /= np.sqrt(theta @ G[p:, p:] @ theta / n)
+        stretch = float(2 * counts @ np.log(self.slopes @ theta))
+        options.append((theta, own + (len(theta) - 1) * log(n) / 2 - stretch))
+
+        # The terms that suit one transform show about how well the others would do.
+        hopes = [n * log(max(t @ R @ t, _NOISELESS)) + extra for t, extra in options]
+        plain = first if self.basis.axis == X else regressed(*options[X])
+        best = min(1, 2, key=hopes.__getitem__)
+        if hopes[best] > hopes[X] + price:
+            return [plain]
+        bent = first if best == self.basis.axis else regressed(*options[best])
+        return [plain, bent] if bent.cost < plain.cost else [plain]
+
+    def _with_surface(self, design: Design, model: _Model) -> _Model:
+        """f as a surface, beside those of its terms that have one parent."""
+        fit, y = model.location, model.theta @ self.Y
+        used = np.flatnonzero(fit.ridge[: sum(len(basis.rows) for basis in design.bases)] < inf)
+        surface = best_surface(
+            design, y, design.D[used], np.where(fit.ridge[used], fit.ridge[used], 1.0)
+        )
+        beta = np.zeros(len(fit.beta))
+        beta[used] = surface.others
+        cost = model.cost - fit.cost + surface.cost + self.sample.price
+        return _Model(cost, model.theta, fit._replace(beta=beta), y - surface.fitted, surface)
+
+    def _with_noise(self, design: Design, G: Floats, model: _Model) -> _Model:
+        """σ and ε, where they pay. Each is judged by the likelihood that it really gives."""
+        r, n, p = model.residual, self.n, len(design.D)
+        if r @ r < _NOISELESS * n:
+            return model
+        options = [model]
+        if p:
+            sizes = np.abs(r)
+            capped = np.minimum(sizes, cap := 3 * sizes.sum() / n)
+            rate = capped @ (sizes < cap) / n  # its derivative in log σ
+            capped = (capped - capped.sum() / n) / max(rate, 1e-3 * cap)
+            fit = _regress(G[:p, :p], design.D @ capped, capped @ capped, design.spread_layout, n)
+            if fit.beta.any():
+                log_scale = fit.beta @ design.D
+                e, rest = r * np.exp(-log_scale), capped - log_scale
+                price = fit.cost - n * log(rest @ rest / n)
+                cost = model.cost + n * log((e @ e) / (r @ r)) + price
+                options.append(model._replace(cost=cost, residual=e, spread=fit))
+        for each in options[: 2 * self.smooth]:
+            gain = noise.shape_gain(each.residual, self.step) - 2 * self.sample.price
+            options.append(each._replace(cost=each.cost - gain, shaped=True))
+        return min(options, key=_cost)
+
+
+def _regress(G: Floats, cross: Floats, total: float, layout: Layout, n: int) -> _Regression:
+    """Of a target with these products with G's columns, and this sum of squares."""
+    (blocks, prices, prior), S = layout, square((q := len(G)) + 1)
+    S[:q, :q], S[q, :q], S[:q, q], S[q, q] = G, cross, cross, total
+    p = len(prior)
+    ridge, gains = np.empty(3 * p), np.empty(len(blocks))
+    cost = select(S, blocks, prices, prior, float(n), ridge, gains)
+    return _Regression(cost, np.where(ridge[:p] < inf, S[-1, :p], 0.0), ridge[:p], gains, S)
+
+
+def _cost(model: _Model | _Regression) -> float:
+    return model.cost

@@ -15,6 +15,7 @@ from tearless.graph.foreign import as_knowledge
 from tearless.graph.held import Held
 from tearless.io.tables.derived import with_formulas
 from tearless.io.tables.reading import read_table
+from tearless.model.cells import with_labels
 from tearless.model.domain import check_values
 from tearless.monitor import Monitor
 from tearless.options import Options
@@ -126,7 +127,7 @@ def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -
     report = replace(
         report, options=described, settings=settings, notices=tuple(notices), file=file
     )
-    return replace(record, report=report)
+    return replace(record, columns=with_labels(record.columns, data), report=report)
 
 
 def _refit(

@@ -15,7 +15,7 @@ from tearless.dag.equivalence import pairs
 from tearless.dag.record import Edge, Equation, Record
 from tearless.model import estimate
 from tearless.model.effects import total_effect
-from tearless.model.sampling import sample
+from tearless.questions.queries import sample
 
 
 def fitted(table, dags, loss="l2"):
@@ -34,9 +34,9 @@ def table_of(s):
     return from_rows(s.columns, np.hstack(X).astype(float))
 
 
-def chain(reason="given", kinds=("continuous",) * 3):
+def chain(reason="given"):
     """a = 1 + e, b = 1.5 a + e, c = -b + e."""
-    columns = tuple(map(Column, "abc", kinds))
+    columns = tuple(map(Column, "abc"))
     links = (Edge(0, 1, 1.5, reason), Edge(1, 2, -1.0, reason))
     return Record(columns, links, equations=tuple(Equation((b,), (1.0,)) for b in (1.0, 0.0, 0.0)))
 
@@ -88,7 +88,7 @@ def test_a_large_class_is_enumerated_or_refused_by_its_parent_sets():
 
     star, slope = undecided(500, [(0, j) for j in range(1, 500)])
     effect = star.effect("x0", "x1")
-    assert (effect.low, effect.high) == pytest.approx((0, slope))
+    assert (effect.low, effect.high) == pytest.approx((0, slope), rel=1e-6)
     with pytest.raises(InputError, match="over 4096 ways"):
         undecided(14, [(i, j) for j in range(14) for i in range(j)])[0].effect("x0", "x1")
 
@@ -127,15 +127,14 @@ def test_a_range_through_time_is_that_of_all_members():
         (chain(), ("a", "b", 1), "learnt with lags"),
         (series(), ("a", "b", -1), "lag must be"),
         (series(own=3.0), ("a", "b", 5000), "unstable"),
-        (replace(chain(), model="logistic"), ("a", "b"), "logistic"),
+        (replace(chain(), links=()), ("a", "b"), "does not show that there is no effect"),
         (replace(chain(), model="nonlinear"), ("a", "b"), "nonlinear"),
         (replace(chain(), equations=None), ("a", "b"), "Refit"),
-        (chain(kinds=["category"] * 3), ("a", "b"), "'a' is a category"),
     ],
 )
 def test_effects_that_are_refused(graph, arguments, words):
     with pytest.raises(InputError, match=words):
-        total_effect(graph, *arguments)
+        tearless.Graph.of(graph).effect(*arguments)
 
 
 def test_samples_have_the_moments_of_the_data():

@@ -47,7 +47,8 @@ def clinic(rng):
 @pytest.fixture
 def same():
     def same(table, other, rtol=1e-9):
-        assert table.columns == other.columns
+        # A frame's category declares its reference, and a file does not.
+        assert [c._replace(reference=0) for c in table.columns] == [c._replace(reference=0) for c in other.columns]
         assert table.moments.n == other.moments.n
         spread = np.sqrt(other.moments.C.diagonal())
         assert abs((table.moments.mean - other.moments.mean) / spread).max() < rtol

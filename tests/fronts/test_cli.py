@@ -308,3 +308,33 @@ cli.main()
 """
     done = subprocess.run([sys.executable, "-c", code, "slow"], capture_output=True)
     assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_questions_give_the_answers_of_python(run):
+    run("fit greenhouse.csv --knowledge greenhouse_knowledge.txt -o g.json")
+    graph, data = tearless.load("g.json"), "greenhouse.csv"
+    line = (
+        f"effect g.json fertilised harvest --data {data} --given sunlight=..8,variety=plum|cherry"
+    )
+    given = {"sunlight": (None, 8), "variety": ["plum", "cherry"]}
+    expected, row = graph.effect("fertilised", "harvest", given=given, data=data), run(line).table
+    assert (row.interval_low[0], row.interval_high[0]) == pytest.approx(expected.interval)
+    assert row.adjusted_for[0].split(",") == list(expected.adjusted_for)
+    assert "yes against no: " in run(line, terminal=True).out
+    assert "holds no rows" in run("effect g.json fertilised harvest").err
+
+    table = run("query g.json fertilised --given harvest=5 --do irrigation=900").table
+    expected = graph.query("fertilised", {"harvest": 5}, {"irrigation": 900})
+    assert dict(table.to_numpy()) == pytest.approx(expected.to_dict())
+    table = run(f"predict g.json {data} variety --probabilities").table
+    assert table.to_numpy() == pytest.approx(
+        graph.predict(data, "variety", probabilities=True).to_numpy()
+    )
+    assert run("sample g.json --n 50 --given harvest=5..").table.harvest.min() >= 5
+    sets = run("adjustment-sets g.json moisture harvest").table["columns"].fillna("")
+    assert set(sets[0].split(",")) == graph.adjustment_sets("moisture", "harvest")[0]
+
+    graph.remove_edge("irrigation", "moisture").save("cut.json")
+    result = run(f"check cut.json {data}")
+    assert {*result.table.loc[0, ["source", "target"]]} == {"irrigation", "moisture"}
+    assert "contradicts" in result.err

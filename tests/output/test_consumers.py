@@ -57,7 +57,8 @@ def test_dowhy_estimates_an_effect(study, tmp_path, form):
     estimand = model.identify_effect(proceed_when_unidentifiable=True)
     estimate = model.estimate_effect(estimand, method_name="backdoor.linear_regression")
     assert estimand.get_backdoor_variables() == ["age"]
-    assert estimate.value == pytest.approx(graph.effect("dose", "blood pressure").value)
+    ours = graph.effect("dose", "blood pressure")
+    assert estimate.value == pytest.approx(ours.value, abs=ours.std_error / 5)
     assert estimate.value == pytest.approx(-2, abs=0.1)
 
 

@@ -57,26 +57,27 @@ def test_orienting_gives_the_weights_of_a_refit(lags):
     assert turned > 5
 
 
-def test_settling_directs_what_follows_and_closes_the_effect(chain, arrows):
+def test_settling_directs_what_follows_and_closes_the_effect(chain, chain_data, arrows):
     assert chain.effect("a", "c").undecided
     for tiers, expected in [("ab", {("a", "b"), ("b", "c")}), ("cb", {("c", "b"), ("b", "a")})]:
         assert arrows(chain.settle(Knowledge(tiers=[[name] for name in tiers]))) == expected
     assert arrows(chain.settle(Knowledge(forbidden=[("a", "b")]))) == {("b", "a"), frozenset("bc")}
-    assert chain.orient("a", "b").effect("a", "c").value == pytest.approx(-1.5, abs=0.1)
+    slope = np.polyfit(chain_data.a, chain_data.c, 1)[0]
+    assert chain.orient("a", "b").effect("a", "c").value == pytest.approx(slope, abs=0.01)
     assert set(chain.member().edges.reason) == {"arbitrary"}
     assert arrows(chain) == {frozenset("ab"), frozenset("bc")}
 
 
-def test_an_edited_graph_answers_only_after_a_refit(chain, chain_data, arrows):
+def test_an_edited_graph_has_a_model_only_after_a_refit(chain, chain_data, arrows):
     edited = chain.orient("a", "b").remove_edge("b", "c").add_edge("a", "c")
     assert arrows(edited) == {("a", "b"), ("a", "c")}
     assert edited.stale
     assert edited.edges.weight.isna().tolist() == [False, True]
     with pytest.raises(InputError, match="Refit"):
-        edited.effect("a", "c")
+        edited.query("c")
     fitted = edited.refit(chain_data[["c", "far apart", "b", "a"]].assign(more=1.0))
     assert fitted.names == chain.names
-    assert fitted.effect("a", "c").value == pytest.approx(
+    assert fitted.effect("a", "c", adjust=[]).value == pytest.approx(
         np.polyfit(chain_data.a, chain_data.c, 1)[0]
     )
 

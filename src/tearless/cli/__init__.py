@@ -14,7 +14,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from tearless import __version__
-from tearless.cli import fitting, graphs, simulating
+from tearless.cli import fitting, graphs, questions, simulating
 from tearless.cli.terminal import say
 from tearless.errors import InputError
 
@@ -32,8 +32,12 @@ for command in (
     fitting.fit,
     fitting.path,
     graphs.convert,
-    graphs.effect,
-    graphs.sample,
+    questions.effect,
+    questions.adjustment_sets,
+    questions.check,
+    questions.query,
+    questions.predict,
+    questions.sample,
     graphs.compare,
     simulating.simulate,
 ):

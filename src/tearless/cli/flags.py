@@ -24,7 +24,7 @@ Outputs = Annotated[
         "-o",
         metavar="FILE",
         help="Also write the graph here. Repeatable. The extension picks the format: "
-        "json, csv, html, png, svg, dot, graphml, gml, dagitty or txt (Tetrad).",
+        "json, csv, html, png, svg, dot, graphml, gml, bif, dagitty or txt (Tetrad).",
         rich_help_panel="Output",
     ),
 ]

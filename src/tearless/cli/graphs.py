@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import tearless
 from tearless.cli import flags
-from tearless.cli.delivery import GraphDelivery, check_table_destination, deliver_table, print_rows
+from tearless.cli.delivery import GraphDelivery, print_rows
 from tearless.cli.terminal import is_terminal, say
 from tearless.errors import InputError
 from tearless.options import ReadOptions
@@ -68,50 +68,8 @@ def convert(
         graph = graph.rethreshold(threshold)
     if known := flags.knowledge_option(knowledge, forbid, require, tier, exogenous):
         graph = graph.settle(**known)
-    graph = _refitted(graph, data, loss, reading)
+    graph = refitted(graph, data, loss, reading)
     delivery.deliver(graph.around(*flags.items(around)) if around else graph)
-
-
-@flags.with_options(ReadOptions)
-def effect(
-    file: GraphFile,
-    cause: Annotated[str, Argument(metavar="CAUSE", help="The column raised by one unit.")],
-    outcome: Annotated[str, Argument(metavar="OUTCOME", help="The column that responds.")],
-    lag: Annotated[int, Option(metavar="N", help="In a time series, so many steps later.")] = 0,
-    data: Data = None,
-    loss: Loss = None,
-    **reading: Any,
-) -> None:
-    """Give the total effect of one column on another."""
-    found = _refitted(tearless.load(file), data, loss, reading).effect(cause, outcome, lag)
-    print_rows(["cause", "outcome", *found._fields], [(cause, outcome, *found)])
-    if found.undecided:
-        say(
-            "Notice: Undecided edges leave this effect open. Low and high span the ways that they "
-            "can point, and are no confidence interval.",
-            "yellow",
-        )
-
-
-@flags.with_options(ReadOptions)
-def sample(
-    file: GraphFile,
-    n: Annotated[int, Option(metavar="N", help="Number of rows.")] = 1000,
-    do: Annotated[
-        list[str] | None, flags.repeatable("NAME=VALUE", "Hold a column at a value or a level.")
-    ] = None,
-    random_state: Annotated[int, Option(metavar="N", help="The seed.")] = 0,
-    output: flags.TableOutput = None,
-    member: flags.Member = False,
-    data: Data = None,
-    loss: Loss = None,
-    **reading: Any,
-) -> None:
-    """Draw rows from a fitted graph, with or without an intervention."""
-    check_table_destination(output, file, data)
-    graph = _refitted(tearless.load(file), data, loss, reading)
-    held = {name: _value(graph, name, text) for name, text in flags.assignments(do or []).items()}
-    deliver_table((graph.member() if member else graph).simulate(n, held, random_state), output)
 
 
 def compare(
@@ -132,7 +90,7 @@ def compare(
         say(f"Notice: In one graph only, so taken as unlinked in the other: {listed(unmatched)}.")
 
 
-def _refitted(
+def refitted(
     graph: "Graph", data: Path | None, loss: str | None, reading: dict[str, Any]
 ) -> "Graph":
     if data:
@@ -140,11 +98,3 @@ def _refitted(
     if loss or reading:
         raise InputError(f"--{next(iter(reading), 'loss')} belongs to a refit, so it needs --data.")
     return graph
-
-
-def _value(graph: "Graph", name: str, text: str) -> float | str:
-    """A level stays text even if it looks like a number. What is neither is refused later."""
-    try:
-        return text if graph.columns[graph.position(name)].levels else float(text)
-    except ValueError:
-        return text

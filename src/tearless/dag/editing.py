@@ -65,6 +65,10 @@ def settle(graph: R, allowed: Bools, required: Bools) -> R:
     return _directed(graph, pattern, arrows, "knowledge", edit)
 
 
+def with_tiers(graph: R, tiers: tuple[tuple[str, ...], ...]) -> R:
+    return replace(graph, tiers=(*graph.tiers, tiers)) if len(tiers) > 1 else graph
+
+
 def member(graph: R) -> R:
     if all(edge.reason for edge in graph.links):
         return graph
@@ -82,7 +86,9 @@ def rename(graph: R, names: Mapping[str, str]) -> R:
     Sketch(column.name for column in columns)  # Refuses a name that is used twice.
     edits = [f"Renamed {old!r} to {new!r}." for old, new in names.items()]
     report = replace(graph.report, options=_renamed(graph.report.options, names, graph.lags))
-    return replace(graph, columns=tuple(columns), report=report, edits=(*graph.edits, *edits))
+    tiers = tuple(tuple(tuple(names.get(n, n) for n in t) for t in each) for each in graph.tiers)
+    graph = replace(graph, columns=tuple(columns), report=report, tiers=tiers)
+    return replace(graph, edits=(*graph.edits, *edits))
 
 
 def lag_suffixes(lags: int) -> list[str]:

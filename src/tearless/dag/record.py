@@ -1,5 +1,6 @@
 """Everything that a fit found, as plain data. Row is cause, column is effect."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar, cast
@@ -145,6 +146,7 @@ class Record:
     missed_links: tuple[Edge, ...] = ()  # frequent among the resamples, yet not in this graph
     report: Report = field(default_factory=Report)
     edits: tuple[str, ...] = ()  # what the user has changed since the fit, in words
+    tiers: tuple[tuple[tuple[str, ...], ...], ...] = ()  # of each knowledge that has settled it
     stale: bool = False  # whether the weights were fitted to other edges than these
 
     @property
@@ -179,6 +181,17 @@ class Record:
     def label(self, node: int, lag: int = 0) -> str:
         """The name of a column, or that of its earlier value, such as "price[t-2]"."""
         return self.columns[node].name + (f"[t-{lag}]" if lag else "")
+
+    def node(self, name: object) -> int:
+        """The node of this name or label, where column i at lag k is node k d + i."""
+        lagged = re.fullmatch(r"(?s)(.*)\[t-(\d+)\]", str(name))
+        if lagged and 0 < int(lagged[2]) <= self.lags and str(name) not in self._positions:
+            return int(lagged[2]) * len(self.columns) + self.position(lagged[1])
+        return self.position(name)
+
+    def name(self, node: int) -> str:
+        """The label of such a node."""
+        return self.label(node % len(self.columns), node // len(self.columns))
 
     def labels(self, edge: Edge | WeakLink) -> tuple[str, str]:
         """Those of the edge's source and target."""

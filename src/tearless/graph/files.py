@@ -10,7 +10,7 @@ from tearless.dag.record import Record
 from tearless.dag.sketch import Sketch
 from tearless.errors import InputError, unknown
 from tearless.io.atomic import PathLike, write_file
-from tearless.io.graphs import dagitty, digraph, edge_csv, native, tetrad
+from tearless.io.graphs import bif, dagitty, digraph, edge_csv, native, tetrad
 from tearless.report import dot, page, pictures
 
 WRITERS: dict[str, Callable[..., str | bytes]] = {
@@ -23,6 +23,7 @@ WRITERS: dict[str, Callable[..., str | bytes]] = {
     ".gv": dot.write,
     ".graphml": digraph.write_graphml,
     ".gml": digraph.write_gml,
+    ".bif": bif.write,
     ".dagitty": dagitty.write,
     ".txt": tetrad.write,
     ".tetrad": tetrad.write,

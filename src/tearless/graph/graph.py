@@ -14,13 +14,15 @@ from tearless.graph.held import Held
 from tearless.io.atomic import PathLike
 from tearless.io.graphs import digraph
 from tearless.io.knowledge import Knowledge
-from tearless.model.effects import Effect, total_effect
-from tearless.model.sampling import sample
+from tearless.model.cells import with_labels
 from tearless.report import pictures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame, Series
+
+    from tearless.questions.check import Check
+    from tearless.questions.result import Effect
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,17 +84,92 @@ class Graph(Record):
 
     # Asking what if
 
-    def effect(self, cause: str, outcome: str, lag: int = 0) -> Effect:
-        """The total effect of one more unit of `cause`, or its range if undecided edges matter."""
-        return total_effect(self, cause, outcome, lag)
+    def effect(
+        self,
+        cause: str,
+        outcome: str,
+        lag: int = 0,
+        *,
+        given: Mapping[str, Any] | None = None,
+        level: Any = None,
+        reference: Any = None,
+        adjust: Iterable[str] | None = None,
+        data: Any = None,
+        **reading: Any,
+    ) -> "Effect":
+        """Estimate what setting `cause` does to `outcome`, with a 95% interval.
 
-    def simulate(
-        self, n: int = 1000, do: Mapping[str, Any] | None = None, random_state: int = 0
-    ) -> "DataFrame":
-        """Draw rows from the fitted model, with the columns in `do` held at the given values."""
+        Each `level` is compared with the `reference`, and a number is raised by one unit. `given`
+        picks a group: by a value, a list of values, or a range (low, high). The graph chooses what
+        to `adjust` for. A loaded graph needs the `data`, or else answers from its model.
+        """
+        from tearless.graph import asking
+
+        asked = {"cause": cause, "outcome": outcome, "lag": lag, "given": given}
+        asked |= {"level": level, "reference": reference}
+        return asking.effect(self, self._held, asked, adjust, data, reading)
+
+    def adjustment_sets(self, cause: str, outcome: str, most: int = 20) -> list[set[str]]:
+        """Sets that remove all confounding if the graph is right, the most efficient first."""
+        from tearless.graph import asking
+
+        return asking.adjustment_sets(self, self._held.sample, cause, outcome, most)
+
+    def check(self, data: Any = None, **reading: Any) -> "Check":
+        """Test the independences that the graph claims, and its edges. By default on its rows."""
+        from tearless.graph import asking
+
+        return asking.checked(self, self._held, data, reading)
+
+    def query(
+        self,
+        column: str,
+        given: Mapping[str, Any] | None = None,
+        do: Mapping[str, Any] | None = None,
+    ) -> "Series[float]":
+        """The column's probabilities by level, or a number's mean, deviation and quantiles.
+
+        The columns in `do` are set, and of the cases that result, those that meet `given` count.
+        """
         import pandas as pd
 
-        return pd.DataFrame(sample(self, n, do, random_state))
+        from tearless.questions.queries import query
+
+        found = pd.Series(query(self, column, given, do), dtype=float, name=column)
+        by_level = self.columns[self.position(column)].levels or "mean" not in found
+        return found.rename_axis(column if by_level else None)
+
+    def predict(
+        self,
+        rows: Any,
+        column: str,
+        *,
+        do: Mapping[str, Any] | None = None,
+        probabilities: bool = False,
+        **reading: Any,
+    ) -> "Series[Any] | DataFrame":
+        """The column's mean or likeliest level in each row, given the row's other cells.
+
+        Columns and cells may be missing. `probabilities` gives a column for each level instead.
+        """
+        from tearless.graph import asking
+
+        return asking.predicted(self, self._held.sample, rows, column, do, probabilities, reading)
+
+    def simulate(
+        self,
+        n: int = 1000,
+        do: Mapping[str, Any] | None = None,
+        random_state: int = 0,
+        *,
+        given: Mapping[str, Any] | None = None,
+    ) -> "DataFrame":
+        """Draw rows from the fitted model, with the columns in `do` set, that meet `given`."""
+        import pandas as pd
+
+        from tearless.questions.queries import sample
+
+        return pd.DataFrame(sample(self, n, do, random_state, given))
 
     # Editing
 
@@ -112,7 +189,8 @@ class Graph(Record):
         """Direct the undecided edges that the knowledge decides, and those that then follow."""
         known = as_knowledge(knowledge)
         masks = known.constraints(self.names, self.lags, self.report.set_aside)
-        return reweighing.carried_over(self, editing.settle(self, *masks), self._held.sample)
+        settled = reweighing.carried_over(self, editing.settle(self, *masks), self._held.sample)
+        return editing.with_tiers(settled, known.tiers)
 
     def member(self) -> Self:
         """One DAG of the class: each undecided edge becomes an arrow, for an "arbitrary" reason."""
@@ -131,7 +209,7 @@ class Graph(Record):
         The columns' models are chosen anew, unless a `loss` is named or the fit kept to lines.
         """
         graph, held = reweighing.refit(self, data, loss, reading)
-        return replace(graph, _held=held)
+        return replace(graph, columns=with_labels(graph.columns, data), _held=held)
 
     def rethreshold(self, threshold: float) -> Self:
         """Cut anew, without refitting. Required edges stay.
@@ -150,8 +228,8 @@ class Graph(Record):
     def save(self, path: PathLike, kind: str | None = None) -> None:
         """Write the format that the extension names. Only JSON keeps everything.
 
-        The others are csv, html, png, svg, dot, graphml, gml, dagitty and txt (Tetrad). `kind`
-        chooses the picture in a png or svg file, as in `plot`.
+        The others are csv, html, png, svg, dot, graphml, gml, bif, dagitty and txt (Tetrad).
+        `kind` chooses the picture in a png or svg file, as in `plot`.
         """
         formats.save(self, path, kind)
 

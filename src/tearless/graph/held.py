@@ -11,7 +11,7 @@ from tearless.io.tables.reading import encode
 from tearless.options import ReadOptions
 from tearless.table.table import Table
 
-_MOST_CELLS = 2**25
+_MOST_CELLS = 2**27
 
 
 class Held:

@@ -131,14 +131,12 @@ def _still_compelled(graph: Record, edges: list[Edge]) -> list[Edge]:
     return [e if graph.ends(e) in directed else e._replace(reason=None) for e in edges]
 
 
-def table_for(
-    graph: Record, data: Any, loss: str, reading: dict[str, Any]
-) -> tuple[Table, Options]:
-    """The graph's columns of `data`, read as the fit read them unless `reading` says otherwise."""
+def options_for(graph: Record, data: Any, loss: str, reading: dict[str, Any]) -> Options:
+    """For the graph's columns of `data`, as the fit read them unless `reading` says otherwise."""
     given, known = graph.report.options, declared(ReadOptions)
     open_to_change = known.keys() - {"columns", "drop", "lags"}
     for name in reading.keys() - open_to_change:
-        raise unknown("option of refit", name, sorted(open_to_change))
+        raise unknown("option for reading", name, sorted(open_to_change))
     is_file = isinstance(data, str | os.PathLike)
     inherited = {
         name: given[name]
@@ -148,10 +146,17 @@ def table_for(
     types = (given.get("types") or {}).items()
     inherited["types"] = {name: kind for name, kind in types if name in graph.names}
     fixed = {"columns": graph.names, "lags": graph.lags, "loss": loss}
-    options = Options.checked(inherited | reading | fixed)
+    return Options.checked(inherited | reading | fixed)
+
+
+def table_for(
+    graph: Record, data: Any, loss: str, reading: dict[str, Any], keep_rows: bool = False
+) -> tuple[Table, Options]:
+    given, options = graph.report.options, options_for(graph, data, loss, reading)
+    keep_rows = (keep_rows and not options.sample_size) or loss != "l2"
     as_given = bool(given.get("published")) or loss != "l2"
     seed = given.get("random_state", options.random_state)  # A long table gives the same sample.
-    table = read_table(data, options, seed=seed, keep_rows=loss != "l2", as_published=as_given)
+    table = read_table(data, options, seed=seed, keep_rows=keep_rows, as_published=as_given)
     check_values(table, loss)
     position = {name: k for k, name in enumerate(table.names)}
     for name in graph.names:

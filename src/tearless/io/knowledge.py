@@ -119,6 +119,12 @@ class Knowledge:
         _forbid_cycles(allowed[:d], required[:d])
         return Constraints(allowed, required)
 
+    def ranks(self, names: Sequence[str], lags: int, set_aside: Iterable[str]) -> Floats:
+        """Each column's tier, or NaN. Names that are not in the table are passed over."""
+        named = [name for tier in self.tiers for name in tier if name not in names]
+        absent = [name for name in named if not any(_matches(name, each) for each in names)]
+        return _Nodes(names, lags, [*set_aside, *absent]).ranks(self.tiers)
+
     def _refuse_contradictions(self) -> None:
         rank: dict[str, int] = {}
         for position, tier in enumerate(self.tiers):

@@ -1,23 +1,21 @@
-"""The total effect of one column on another, over all the DAGs that a graph stands for."""
+"""The sum over the paths of a linear model, in all the DAGs that a graph stands for."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tearless.arrays import Floats
+from tearless.dag.adjustment import joining_sets
 from tearless.dag.equivalence import Pattern, reach
 from tearless.dag.members import pattern_of
 from tearless.dag.record import Record
-from tearless.dag.sketch import MAX_LAG
 from tearless.errors import InputError
 from tearless.model.system import System
-from tearless.options.declare import number
 
-_MAX_PARENT_SETS = 4096
 _ROUNDING = 1e-9
 
 
-class Effect(NamedTuple):
+class Total(NamedTuple):
     """How far the effect moves when the cause is raised by one unit.
 
     The range is over the ways in which the undecided edges can point. It is no confidence interval.
@@ -29,10 +27,9 @@ class Effect(NamedTuple):
     undecided: bool
 
 
-def total_effect(graph: Record, cause: str, effect: str, lag: int = 0) -> Effect:
+def total_effect(graph: Record, cause: str, effect: str, lag: int = 0) -> Total:
     """The effect along all paths in a linear graph, `lag` steps after the cause is raised once."""
     x, y = graph.position(cause), graph.position(effect)
-    _check(graph, x, y, lag)
     system, pattern = System(graph, "A total effect"), pattern_of(graph)
     if pattern.neighbours[x]:
         response = _possible_responses(graph, system, pattern, x)
@@ -49,27 +46,8 @@ def total_effect(graph: Record, cause: str, effect: str, lag: int = 0) -> Effect
         raise InputError(f"The fitted series is unstable: the effect overflows by lag {lag}.")
     low, high = float(values.min()), float(values.max())
     if high - low > _ROUNDING * max(-low, high):
-        return Effect(None, low, high, True)
-    return Effect(high, high, high, False)
-
-
-def _check(graph: Record, x: int, y: int, lag: int) -> None:
-    number(0, MAX_LAG, whole=True)("lag", lag)
-    if graph.model != "linear":
-        raise InputError(
-            f"In a {graph.model} graph an effect is no single number: it depends on the other "
-            "columns." + " Compare simulations under interventions." * (graph.model != "nonlinear")
-        )
-    if lag and not graph.lags:
-        raise InputError("lag needs a graph that was learnt with lags.")
-    if x == y and not lag:
-        raise InputError(f"{graph.label(x)!r} is both the cause and the effect.")
-    for j in (x, y):
-        if graph.columns[j].kind == "category":
-            raise InputError(
-                f"{graph.label(j)!r} is a category, so the effect is no single number. "
-                "Compare simulations under interventions."
-            )
+        return Total(None, low, high, True)
+    return Total(high, high, high, False)
 
 
 def _possible_responses(graph: Record, system: System, pattern: Pattern, x: int) -> Floats:
@@ -77,7 +55,8 @@ def _possible_responses(graph: Record, system: System, pattern: Pattern, x: int)
 
     That is the total effect in any DAG which gives x those parents (Maathuis et al., 2009).
     """
-    parent_sets = _parent_sets(pattern, x, system.order, graph.label(x))
+    joining = joining_sets(graph, pattern, x, pattern.neighbours[x])
+    parent_sets = [nodes | pattern.parents[x] for nodes in joining]
     L, column = _loadings(graph, system, pattern, x), system.blocks[x].start
     sizes = np.linalg.norm(L, axis=0)
     unit = L / np.where(sizes > 0, sizes, 1.0)
@@ -93,24 +72,6 @@ def _possible_responses(graph: Record, system: System, pattern: Pattern, x: int)
         raise InputError(f"{graph.label(x)!r} is an exact function of its neighbours.")
     correlations = own @ unit / size
     return np.where(np.abs(correlations) > _ROUNDING, correlations * sizes / size, 0.0)
-
-
-def _parent_sets(pattern: Pattern, x: int, order: list[int], name: str) -> list[set[int]]:
-    """Neighbours can join x's parents if that makes no collider at x and no triangle through it.
-
-    So they are all linked, and each brings along its own parents among the neighbours.
-    """
-    neighbours, found = pattern.neighbours[x], [set[int]()]
-    for i in filter(neighbours.__contains__, order):
-        linked = pattern.neighbours[i] | pattern.parents[i]
-        needed = pattern.parents[i] & neighbours
-        found += [others | {i} for others in found if needed <= others <= linked]
-        if len(found) > _MAX_PARENT_SETS:
-            raise InputError(
-                f"The undecided edges at {name!r} can point in over {_MAX_PARENT_SETS} ways. "
-                "Settle some of them with knowledge."
-            )
-    return [joining | pattern.parents[x] for joining in found]
 
 
 def _loadings(graph: Record, system: System, pattern: Pattern, x: int) -> Floats:

@@ -1,21 +1,19 @@
 """Rows drawn from a fitted model, left alone or under an intervention."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from tearless.arrays import Floats
+from tearless.dag.adjustment import open_ends
 from tearless.dag.equations import mechanisms_of
 from tearless.dag.equivalence import topological_order
+from tearless.dag.members import pattern_of
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.mechanisms.laws import Number, Tally
 from tearless.mechanisms.predictors import Curve
-from tearless.model.cells import interventions, written
-from tearless.options.declare import number
 from tearless.wording import listed
 
 MAX_CELLS = 1_000_000_000
@@ -24,29 +22,28 @@ _STRETCHES = 1024  # of a series, which are drawn side by side
 _SETTLED = 1e-9
 
 
-def sample(
-    graph: Record, n: int, do: Mapping[str, Any] | None = None, random_state: int = 0
-) -> dict[str, NDArray[Any]]:
-    """`n` rows by column, with the columns in `do` held at the values or levels given there."""
-    model = Model(graph, "Simulating", interventions(graph, do))
-    number(1, MAX_CELLS // max(model.size, 1), whole=True)("n", n)
-    number(whole=True)("random_state", random_state)
-    X = model.rows(n, np.random.default_rng(random_state))
-    return {column.name: written(column, X[:, j]) for j, column in enumerate(graph.columns)}
-
-
 class Model:
     """A graph's mechanisms, ready to be run, with some columns `held` at a value.
 
     A state has a row for each case and a cell for each node, lagged ones too.
     """
 
-    def __init__(self, graph: Record, purpose: str, held: Mapping[int, float] = {}) -> None:
+    def __init__(
+        self,
+        graph: Record,
+        purpose: str,
+        held: Mapping[int, float] = {},
+        asked: set[int] | None = None,
+    ) -> None:
+        """Only the nodes that are `asked` for, by default all, must not hang on undecided edges."""
         self.graph, self.held, self.mechanisms = graph, held, mechanisms_of(graph, purpose)
         self.d = len(graph.columns)
         self.size = self.d * (graph.lags + 1)
         self.order = topological_order(self.d, map(graph.ends, graph.links))
-        _refuse_open(graph, held)
+        self.parents = [set[int]() for _ in range(self.size)]  # that a node's value hangs on
+        for j, mechanism in enumerate(self.mechanisms):
+            self.parents[j].update(() if j in held else mechanism.parents)
+        _refuse_open(graph, held, set(range(self.d)) if asked is None or graph.lags else asked)
 
     def run(self, state: Floats, nodes: Iterable[int], noise: Iterable[Floats]) -> None:
         """Fill in these nodes, in this order, each from its standard Gaussian noise."""
@@ -119,12 +116,13 @@ class Model:
         )
 
 
-def _refuse_open(graph: Record, held: Mapping[int, float]) -> None:
-    """The result is one for the whole class unless an undecided edge leaves the held columns."""
+def _refuse_open(graph: Record, held: Mapping[int, float], asked: set[int]) -> None:
+    """The result is one for the whole class unless an undecided edge leads from held to asked."""
+    pattern = pattern_of(graph)
     open_edges = [
-        " - ".join(map(repr, graph.labels(edge)))
-        for edge in graph.links
-        if edge.reason is None and (edge.source in held) != (edge.target in held)
+        f"{graph.label(x)!r} - {graph.label(i)!r}"
+        for x in held
+        for i in sorted(open_ends(pattern, x, asked, held))
     ]
     if open_edges:
         raise InputError(

@@ -91,7 +91,7 @@ def conditional_means(rows: Floats, moments: Moments) -> Floats:
     unit = np.sqrt(moments.C.diagonal())
     unit[unit == 0] = 1.0
     K = precision(moments.C / unit / unit[:, None], moments.n)
-    Z, _ = _completed(moments.mean, unit, K, rows)
+    Z, _ = completed(moments.mean, unit, K, rows)
     return np.where(np.isnan(rows), moments.mean + unit * Z, rows)
 
 
@@ -147,7 +147,7 @@ def _sums(centre: Floats, unit: Floats, rows: Floats) -> Scatter:
 
 
 def _expected_sums(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> Scatter:
-    Z, uncertainty = _completed(centre, unit, K, rows)
+    Z, uncertainty = completed(centre, unit, K, rows)
     n, mean, S = Scatter.of(Z)
     S += uncertainty
     return Scatter(n, mean, S)
@@ -189,7 +189,7 @@ def _overlap(each: RowPass, starts: Ints) -> tuple[int, Floats | None]:
     return n, together
 
 
-def _completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:
+def completed(centre: Floats, unit: Floats, K: Floats, rows: Floats) -> tuple[Floats, Floats]:
     """The scaled rows at their conditional means, and the sum of the conditional covariances."""
     Z, uncertainty = np.subtract(rows, centre, order="C"), np.zeros(K.shape)
     Z *= 1 / unit

@@ -13,13 +13,17 @@ from tearless.wording import listed
 
 
 def to_dag(graph: Record, consumer: str = "A NetworkX DAG") -> Any:
+    refuse_undecided(graph, consumer)
+    return to_digraph(graph)
+
+
+def refuse_undecided(graph: Record, consumer: str) -> None:
     if undecided := [arrow(graph, edge) for edge in graph.links if edge.reason is None]:
         raise InputError(
             f"{consumer} holds only arrows, and the data leaves these directions open: "
             f"{listed(undecided)}. Settle them with knowledge (graph.settle), or ask for one "
             "member of the class (graph.member)."
         )
-    return to_digraph(graph)
 
 
 def to_digraph(graph: Record) -> Any:

@@ -168,6 +168,8 @@ class _Decoder:
 def _check(graph: Record) -> None:
     """Hold a file to what every graph of ours obeys."""
     width = [column.width for column in graph.columns]
+    for column in graph.columns:
+        _require(column.is_sound, f"the levels of {column.name!r} are garbled")
     for edge in graph.links:
         name = "the edge " + " -> ".join(map(repr, graph.labels(edge)))
         _require(0 <= edge.lag <= graph.lags, f"{name} has the lag {edge.lag}")

@@ -192,7 +192,9 @@ class _Typist:
                 f"`types`, as in {quoted('<'.join(levels))}."
             )
         binary = len(levels) == 2 and kind != "category"
-        return Column(name, "binary" if binary else "category", levels, missing)
+        # Which level is the commonest may change from table to table, and a contrast must not.
+        reference = 0 if order else levels.index(self._arranged(tally, sort=True)[0])
+        return Column(name, "binary" if binary else "category", levels, missing, (), reference)
 
     def of_ticks(self, j: int, tally: Counter[str], usual: float) -> Column | None:
         """A column of one value is a tick box if it has more blanks than is `usual` here."""

@@ -1,6 +1,6 @@
 """From whatever the user has to a typed table: survey, type, encode, and take the moments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from tearless.arrays import Floats
 from tearless.dag.column import Column
 from tearless.errors import InputError
 from tearless.io.sources import open_source
-from tearless.io.sources.source import Source
+from tearless.io.sources.source import Source, dummies_of
 from tearless.io.sources.spelling import Spelling
 from tearless.io.tables import notices, repairs
 from tearless.io.tables.copies import find_copies
@@ -21,6 +21,7 @@ from tearless.io.tables.gathering import every_row, gather
 from tearless.io.tables.kinds import Typed, infer
 from tearless.io.tables.limits import check_size
 from tearless.io.tables.outliers import blank_wild, refuse_codes, refuse_thousands
+from tearless.io.tables.series import histories
 from tearless.io.tables.survey import Survey, survey
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
@@ -131,6 +132,48 @@ def encode(
     if preprocessing.blanks_wild:
         blank_wild(encoder, sample, source, found.extent)
     return every_row(source, encoder, sample, options)
+
+
+def names_in(data: Any, names: Sequence[str], options: ReadOptions) -> list[str]:
+    """Those of the names that the data has columns for, be they dummies."""
+    if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
+        return list(names)
+    source = _opened(data, replace(options, columns=None, types=None), None, Monitor(), least=1)
+    present = set(source.names)
+    found = [name for name in names if name in present or dummies_of(name, source.names)]
+    if not found:
+        raise InputError(f"The data has none of the columns {listed(list(map(repr, names)))}.")
+    return found
+
+
+def states(
+    data: Any,
+    columns: Sequence[Column],
+    options: ReadOptions,
+    preprocessing: Preprocessing,
+    unread: Collection[str],
+) -> tuple[list[int], Floats]:
+    """Which of the columns the data has, and those encoded, with a row for each of its rows.
+
+    A row without a full history has NaN for its lagged cells.
+    """
+    names = [column.name for column in columns]
+    if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
+        data = dict(zip(names, data.T, strict=True))
+    found = names_in(data, names, options)
+    wanted = [name for name in found if name not in unread]
+    present = [j for j, name in enumerate(names) if name in (wanted or found[:1])]
+    rows = encode(data, [columns[j] for j in present], replace(options, lags=0), preprocessing)
+    if not options.lags:
+        return present, rows
+    source = _opened(data, replace(options, columns=found, types=None), None, Monitor(), least=1)
+    survey(source, 0)  # It counts the rows.
+    index, past = (
+        histories(source, options)[0],
+        np.full((len(rows), options.lags, rows.shape[1]), np.nan),
+    )
+    past[index[:, 0]] = rows[index[:, 1:]]
+    return present, np.hstack([rows, past.reshape(len(rows), -1)])
 
 
 def _opened(data: Any, options: ReadOptions, client: Any, monitor: Monitor, least: int) -> Source:

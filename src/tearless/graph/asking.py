@@ -1,0 +1,153 @@
+"""From a user's question and data to the modules that answer it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tearless.dag import editing
+from tearless.dag.adjustment import valid_sets
+from tearless.dag.equivalence import Pair
+from tearless.dag.record import Record
+from tearless.errors import InputError
+from tearless.graph import reweighing
+from tearless.graph.held import Held
+from tearless.io.tables.reading import names_in, states
+from tearless.model.cells import cells, interventions, labels, written
+from tearless.model.sampling import Model
+from tearless.options.declare import number
+from tearless.questions import queries
+from tearless.questions.asking import Question
+from tearless.questions.check import Check, check
+from tearless.questions.effects import estimated
+from tearless.questions.implied import implied
+from tearless.questions.result import Effect
+from tearless.questions.rows import Rows
+from tearless.table.table import Preprocessing, Table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+
+def effect(
+    graph: Record,
+    held: Held,
+    asked: Mapping[str, Any],
+    adjust: Iterable[str] | None,
+    data: Any,
+    reading: dict[str, Any],
+) -> Effect:
+    """`asked` holds the arguments of a `Question`."""
+    if isinstance(adjust, str):
+        raise InputError(f"adjust must be a list, such as [{adjust!r}].")
+    nodes = None if adjust is None else [graph.node(name) for name in adjust]
+    if (rows := _rows(graph, held, data, reading)) is None:
+        if nodes is not None:
+            raise InputError("adjust needs the data, which this graph does not hold.")
+        return implied(graph, Question.of(graph, **asked), partial(_turned, graph))
+    graph = replace(graph, columns=rows.columns)
+    return estimated(graph, rows, Question.of(graph, **asked), nodes)
+
+
+def checked(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Check:
+    if (rows := _rows(graph, held, data, reading)) is None:
+        raise InputError("A check needs the data, which this graph does not hold.")
+    return check(graph, rows)
+
+
+def adjustment_sets(
+    graph: Record, table: Table | None, cause: str, outcome: str, most: int
+) -> list[set[str]]:
+    number(1, whole=True)("most", most)
+    x, y, *_ = Question.of(graph, cause, outcome, 0, None, None, None)
+    found = list(dict.fromkeys(map(frozenset, islice(valid_sets(graph, x, y), 10 * most))))
+    if table is None:  # The cause's own causes take the most out of it, and come last.
+        found[1:] = sorted(found[1:], key=frozenset(_parents(graph, x)).__eq__)
+    else:
+        found[1:] = sorted(found[1:], key=partial(_variance, table, x, y))
+    return [set(map(graph.name, nodes)) for nodes in found[:most]]
+
+
+def predicted(
+    graph: Record,
+    table: Table | None,
+    rows: Any,
+    name: str,
+    do: Mapping[str, Any] | None,
+    probabilities: bool,
+    reading: dict[str, Any],
+) -> "Series[Any] | DataFrame":
+    import pandas as pd
+
+    j, d = graph.position(name), len(graph.columns)
+    if isinstance(rows, Mapping | pd.Series) and not any(np.ndim(x) for _, x in rows.items()):
+        rows = [dict(rows)]
+    if isinstance(rows, list) and rows and isinstance(rows[0], Mapping):
+        rows = pd.DataFrame(rows)
+    if graph.report.options.get("transform") and table is None:
+        raise InputError("The graph was fitted to ranks, and has lost their scale. Refit it first.")
+    scales = table.preprocessing.scales if table else {}
+    renamed = dict(zip(table.names, graph.names, strict=True)) if table else {}
+    preprocessing = Preprocessing(scales={renamed[old]: scales[old] for old in scales})
+    options = reweighing.options_for(graph, rows, "l2", reading)
+    unread = () if graph.lags else [name, *map(graph.label, interventions(graph, do))]
+    present, encoded = states(rows, graph.columns, options, preprocessing, unread)
+    X = np.full((len(encoded), graph.lags + 1, d), np.nan)
+    if present:
+        X[..., present] = cells(encoded, [graph.columns[i] for i in present]).reshape(
+            *X.shape[:2], -1
+        )
+    model = Model(graph, "A prediction", interventions(graph, do), {j, *present})
+    found = queries.predict(model, X.reshape(len(X), -1), j)
+    column, levels = graph.columns[j], queries.levels_of(model, j)
+    index = rows.index if isinstance(rows, pd.DataFrame) and len(rows) == len(X) else None
+    if probabilities:
+        if not levels:
+            raise InputError(f"{name!r} is a number, so it has no probabilities by level.")
+        return pd.DataFrame(found, index, pd.Index(labels(column, levels), name=column.name))
+    if not levels:
+        return pd.Series(found[:, 0], index, name=column.name)
+    likeliest = written(column, np.take(levels, found.argmax(axis=1)))
+    return pd.Series(likeliest, index, name=column.name).where(~np.isnan(found[:, 0]))
+
+
+def _rows(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Rows | None:
+    everything = range(len(graph.columns))
+    if data is None:
+        for name in reading:
+            raise InputError(f"{name} says how to read the data, so it needs data.")
+        return Rows.of(graph, held.table, everything) if held.table else None
+    measured, part = list(everything), graph
+    if not graph.report.rows:  # It was drawn, and may name what nobody measured.
+        present = names_in(data, graph.names, reweighing.options_for(graph, data, "l2", reading))
+        measured = [j for j in everything if graph.names[j] in present]
+        part = replace(graph, columns=tuple(graph.columns[j] for j in measured))
+    table = reweighing.table_for(part, data, "l2", reading, keep_rows=True)[0]
+    return Rows.of(graph, table, measured)
+
+
+def _turned(graph: Record, arrows: list[Pair]) -> Record:
+    names = ((graph.label(i), graph.label(j)) for i, j in arrows)
+    turned = reduce(lambda each, ends: editing.orient(each, *ends), names, graph)
+    return reweighing.carried_over(graph, turned, None)
+
+
+def _parents(graph: Record, j: int) -> list[int]:
+    return [graph.ends(edge)[0] for edge in graph.links if edge.target == j and edge.reason]
+
+
+def _variance(table: Table, x: int, y: int, nodes: frozenset[int]) -> float:
+    """The log variance of least squares with this set, up to a constant."""
+    C, owner = table.moments.C, table.moments.owner
+    unit = np.sqrt(C.diagonal()).clip(1e-300)
+
+    def volume(*more: int) -> float:
+        own = np.isin(owner, [*nodes, *more])
+        R = C[np.ix_(own, own)] / unit[own] / unit[own, None]
+        return float(np.linalg.slogdet(R + 1e-12 * np.eye(len(R)))[1])
+
+    widths = np.bincount(owner)
+    return float((volume(x, y) - volume(x)) / widths[y] - (volume(x) - volume()) / widths[x])

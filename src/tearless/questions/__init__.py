@@ -1,0 +1,1 @@
+"""What a graph is asked: effects and checks from the rows, and probabilities from its model."""

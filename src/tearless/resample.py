@@ -16,7 +16,7 @@ from tearless.errors import InputError
 from tearless.model.fitting import fitted, scores_for
 from tearless.monitor import Monitor
 from tearless.options import Options
-from tearless.table.table import Preprocessing, Table, resampled
+from tearless.table.table import Preprocessing, Table, resampled, with_rows
 from tearless.workers import run
 
 Refit = Callable[[Table, int, Monitor], Record]
@@ -121,8 +121,8 @@ class Resampling:
     def _searched(self, table: Table, drawn: Ints) -> Table:
         # Least squares needs only the moments. The rows serve the choice of models, to which copies
         # of a row would look like dependence, or like a discrete column.
-        rows = self.table.rows[np.unique(drawn)] if self.loss else table.rows
-        return replace(table, moments=replace(table.moments, n=EVIDENCE * len(drawn)), rows=rows)
+        kept = with_rows(self.table, np.unique(drawn)) if self.loss else table
+        return replace(kept, moments=replace(table.moments, n=EVIDENCE * len(drawn)))
 
 
 def _cause(error: Exception) -> str:

@@ -48,7 +48,9 @@ def clinic(rng):
 def same():
     def same(table, other, rtol=1e-9):
         # A frame's category declares its reference, and a file does not.
-        assert [c._replace(reference=0) for c in table.columns] == [c._replace(reference=0) for c in other.columns]
+        assert [c._replace(reference=0) for c in table.columns] == [
+            c._replace(reference=0) for c in other.columns
+        ]
         assert table.moments.n == other.moments.n
         spread = np.sqrt(other.moments.C.diagonal())
         assert abs((table.moments.mean - other.moments.mean) / spread).max() < rtol

@@ -65,6 +65,15 @@ class ReadOptions:
         None, "Time series", "How the time column spells a date, such as %d/%m/%Y."
     )
 
+    condition: str | None = option(
+        None, "Rows", "The column that names each row's experiment or batch."
+    )
+    group: str | None = option(
+        None, "Rows", "The column that names each row's firm, patient or school."
+    )
+    frequencies: str | None = option(None, "Rows", "The column that says how often a row occurred.")
+    sampling_weights: str | None = option(None, "Rows", "The column of a survey's weights.")
+
     separator: str | None = option(
         None, "Files", "What parts the fields: a character or 'tab'.", _separator
     )
@@ -80,3 +89,10 @@ class ReadOptions:
     )
 
     n_jobs: int | None = option(None, "Running", "Cores to use. By default, or with -1, all.", jobs)
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that describe the rows, and are no nodes."""
+        named = self.time, self.series, self.condition, self.group
+        weights = self.frequencies, self.sampling_weights
+        return [*dict.fromkeys(str(key) for key in (*named, *weights) if key is not None)]

@@ -14,7 +14,7 @@ from tearless.scores.gaussian import MIN_CORRELATION, Gaussian
 from tearless.scores.imputation import first_guess, redrawn
 from tearless.scores.sample import Sample
 from tearless.scores.score import Scores, parents_of
-from tearless.table.table import Table, standardized, with_values
+from tearless.table.table import Table, standardized, with_rows, with_values
 
 # Rows are enough once the floor asks so many times more of an edge than chance does.
 _AMPLE, _LEAST_ROWS, _MOST_ROWS = 5, 2000, 50_000
@@ -39,7 +39,7 @@ class Models:
         )
         if size < len(table.rows):
             rows = np.sort(self._rng.choice(len(table.rows), size, replace=False))
-            table = replace(table, rows=table.rows[rows])
+            table = with_rows(table, rows)
         self.table, (values, self.gaps) = table, first_guess(table)
         kinds = [column.kind == "category" for column in table.columns]
         self.nominal = np.tile(kinds, table.lags + 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.dag.column import Column
+from tearless.table.context import Context
 from tearless.table.missing import conditional_means, estimate
 from tearless.table.moments import Moments
 from tearless.table.panels import panels
@@ -34,6 +35,7 @@ class Table:
     notices: tuple[str, ...] = ()
     set_aside: tuple[str, ...] = ()  # the columns of the input that are not nodes
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    context: Context = field(default_factory=Context)  # of the `rows`
 
     @property
     def names(self) -> list[str]:
@@ -148,8 +150,13 @@ def _kurtosis(rows: Floats, moments: Moments) -> Floats:
 
 def resampled(table: Table, row_indices: Ints) -> Table:
     """The same columns on the rows at `row_indices`, with their moments estimated afresh."""
-    old, rows = table.moments, table.rows.take(row_indices, 0)
-    return replace(table, moments=regular(estimate(rows, old.starts, old.outputs), old), rows=rows)
+    old, table = table.moments, with_rows(table, row_indices)
+    return replace(table, moments=regular(estimate(table.rows, old.starts, old.outputs), old))
+
+
+def with_rows(table: Table, rows: Ints | Bools | slice) -> Table:
+    """The table that keeps only these rows and their context. Its moments stay."""
+    return replace(table, rows=table.rows[rows], context=table.context.take(rows))
 
 
 def regular(moments: Moments, old: Moments) -> Moments:

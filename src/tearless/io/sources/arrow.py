@@ -56,7 +56,7 @@ def declared_in(
 def without_index(schema: Any, options: ReadOptions) -> list[str]:
     """A table's columns, but for the index that pandas stores among them."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    return [n for n in schema.names if n not in index or n in (options.time, options.series)]
+    return [n for n in schema.names if n not in index or n in options.key_columns]
 
 
 def to_block(columns: Sequence[Any], places: Ints, spelling: Spelling, start: int = 0) -> Block:

@@ -98,8 +98,8 @@ def _for_arrow(column: Any) -> Any:
 
 
 def index_keys(frame: Any, options: ReadOptions) -> list[str]:
-    """The levels of a frame's index that `time` and `series` name."""
-    keys = [key for key in (options.time, options.series) if key is not None]
+    """The levels of a frame's index that `time`, `series` or `group` name."""
+    keys = options.key_columns
     return [key for key in keys if key in frame.index.names and key not in frame.columns]
 
 

@@ -66,7 +66,7 @@ def choose(
     """The positions and the names of the columns to read, and the names of the others."""
     names = list(map(str, given))
     chosen: Sequence[int] = range(len(names))
-    keys = [key for key in (options.time, options.series) if key is not None]
+    keys = options.key_columns
     left_out = []
     if options.columns is not None or options.drop is not None or options.types or keys:
         wanted = names if options.columns is None else list(map(str, options.columns))

@@ -65,8 +65,8 @@ class Spelling(NamedTuple):
     def of(cls, options: ReadOptions, names: Sequence[str] = ()) -> "Spelling":
         """The spelling of a table with these columns."""
         types = {str(name): wanted for name, wanted in (options.types or {}).items()}
-        if options.series is not None:
-            types[str(options.series)] = "category"
+        named = options.series, options.group, options.condition
+        types |= {str(key): "category" for key in named if key is not None}
         labelled = {
             j: levels
             for j, name in enumerate(names if types else ())

@@ -16,6 +16,7 @@ from tearless.io.tables.series import histories
 from tearless.io.tables.survey import Survey, sample_size
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.table.context import Context
 from tearless.table.missing import RowPass, estimate
 from tearless.table.moments import Moments
 from tearless.table.panels import block_rows
@@ -34,19 +35,20 @@ def gather(
     seed: int,
     keep_rows: bool,
     monitor: Monitor,
+    context: Context,
 ) -> Table:
-    """`sample` is the survey's, encoded."""
+    """`sample` is the survey's, encoded. A `context`, which is of all rows, needs `keep_rows`."""
     columns, lags = tuple(encoder.columns), options.lags
     rows, sampled = encoder.treated(sample), len(sample) < source.n
     if sampled and (lags or keep_rows):
-        _refuse_remote(source, "`lags`" if lags else "A bootstrap, or this method or loss,")
+        refuse_remote(source, "`lags`" if lags else "A bootstrap, or this method or loss,")
     starts, told = starts_of(columns, lags) if lags else encoder.starts, []
     whole: RowPass | None = None
     if lags:
         index, notice = histories(source, options)
         told.append(notice)
         base = _collected(source, encoder, spill=True) if sampled else rows
-        chosen = index
+        chosen, context = index, context.take(index[:, 0])
         if len(index) > (size := sample_size(int(starts[-1]))):
             chosen = index[np.sort(np.random.default_rng(seed).choice(len(index), size, False))]
             whole = partial(_over_histories, base, index)
@@ -68,13 +70,13 @@ def gather(
     )
     if keep_rows and whole:
         rows = _lagged(base, index) if lags else _collected(source, encoder, spill=False)
-    return Table(columns, moments, rows, lags, tuple(told))
+    return Table(columns, moments, rows, lags, tuple(told), context=context)
 
 
 def every_row(source: Source, encoder: Encoder, sample: Floats, options: ReadOptions) -> Floats:
     """All encoded rows, with their lagged copies. `sample` is the survey's, encoded."""
     if len(sample) < source.n:
-        _refuse_remote(source, "A score")
+        refuse_remote(source, "A score")
         rows = _collected(source, encoder, spill=False)
     else:
         rows = encoder.treated(sample)
@@ -93,7 +95,7 @@ def _from_survey(scatter: Scatter, columns: list[int]) -> Moments | None:
     return None
 
 
-def _refuse_remote(source: Source, purpose: str) -> None:
+def refuse_remote(source: Source, purpose: str) -> None:
     if source.remote:
         raise InputError(
             f"{purpose} needs all {source.n:,} rows on one machine, and a table on a cluster is "

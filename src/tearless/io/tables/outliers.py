@@ -37,8 +37,13 @@ _CODES = [*range(-9, 0), 7, 8, 9, *_LONG_CODES, *(-code for code in _LONG_CODES)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # The wildest values are near 1e308.
-def blank_wild(encoder: Encoder, sample: Floats, source: Source, extent: Extent) -> list[str]:
-    """Have the encoder blank wild values, if there are any, and say which."""
+def blank_wild(
+    encoder: Encoder, sample: Floats, source: Source, extent: Extent, runs: Ints | None = None
+) -> list[str]:
+    """Have the encoder blank wild values, if there are any, and say which.
+
+    `runs` holds the condition of each row of the sample, if there are conditions.
+    """
     reach = np.maximum(extent.high - extent.mean, extent.mean - extent.low)
     suspects = (reach > _SUSPECT * extent.spread)[encoder.positions].nonzero()[0].tolist()
     if not (suspects := [k for k in suspects if encoder.columns[k].has_units]):
@@ -48,6 +53,10 @@ def blank_wild(encoder: Encoder, sample: Floats, source: Source, extent: Extent)
         extent.only([encoder.positions[k] for k in suspects]),
     )
     fences = Fences(columns, *np.transpose([_fence(sample, j, source.n) for j in columns]))
+    for k, j in enumerate(columns if runs is not None else ()):
+        distance = abs(sample[:, j] - fences.median[k])
+        if _is_a_condition(distance > fences.unusual[k], distance > fences.wild[k], runs):
+            fences.unusual[k] = fences.wild[k] = np.inf
     if not (
         np.maximum(extent.high - fences.median, fences.median - extent.low) > fences.wild
     ).any():
@@ -62,6 +71,14 @@ def blank_wild(encoder: Encoder, sample: Floats, source: Source, extent: Extent)
         f"Treated {counted(counts.total(), 'wild value')} as missing, the first in {source.unit} "
         f"{first}: {cells}. `keep_wild` keeps them."
     ]
+
+
+def _is_a_condition(unusual: Bools, wild: Bools, runs: Ints | None) -> bool:
+    """Whether a wild row is in a condition of which many rows are unusual."""
+    if runs is None:
+        return False
+    many = np.bincount(runs, unusual) >= np.maximum(np.bincount(runs) / 4, 2)
+    return bool(many[runs[wild]].any())
 
 
 def _wild_cells(encoder: Encoder, block: Block) -> tuple[Ints, Ints]:
@@ -136,7 +153,7 @@ def refuse_thousands(encoder: Encoder, sample: Floats, extent: Extent) -> None:
             )
 
 
-def refuse_codes(encoder: Encoder, sample: Floats, extent: Extent) -> None:
+def refuse_codes(encoder: Encoder, sample: Floats, extent: Extent, runs: Ints | None) -> None:
     """Ask about codes that are too common to be blanked as wild. As numbers they invent edges."""
     coded = np.isin(extent.low, _CODES) | np.isin(extent.high, _CODES)
     coded |= (extent.fractions == 0) & (extent.ties > 2) & (extent.high > 2 * extent.mean + 10)
@@ -149,6 +166,8 @@ def refuse_codes(encoder: Encoder, sample: Floats, extent: Extent) -> None:
         codes, clear = _detached_codes(x)
         # A gap of one step, as between 5 and 7, proves little unless two columns share the rows.
         held = np.isin(x, codes)
+        if _is_a_condition(held, held, runs):
+            continue
         by_chance = held.sum() * earlier.mean()
         if clear or (held & earlier).sum() >= max(_HANDFUL, 2 * by_chance):
             raise InputError(

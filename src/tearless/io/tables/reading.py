@@ -17,7 +17,8 @@ from tearless.io.tables.copies import find_copies
 from tearless.io.tables.covariance import from_covariance, is_covariance
 from tearless.io.tables.duplicates import without_duplicates
 from tearless.io.tables.encoding import Encoder
-from tearless.io.tables.gathering import every_row, gather
+from tearless.io.tables.gathering import every_row, gather, refuse_remote
+from tearless.io.tables.keys import coded, read_context
 from tearless.io.tables.kinds import Typed, infer
 from tearless.io.tables.limits import check_size
 from tearless.io.tables.outliers import blank_wild, refuse_codes, refuse_thousands
@@ -49,6 +50,8 @@ def read_table(
     whole = replace(options, columns=None, drop=None) if options.sample_size else options
     source = _opened(data, whole, client, monitor, least=0 if options.sample_size else 2)
     if options.sample_size or source.sample_size is not None:
+        if options.key_columns and not (options.time or options.series):
+            raise InputError(f"A matrix has no rows for {options.key_columns[0]!r} to describe.")
         return from_covariance(source, options, keep_rows)
     found = survey(source, seed)
     if is_covariance(found.sample, source.names):
@@ -56,7 +59,7 @@ def read_table(
             "The table is a covariance or correlation matrix. Say in `sample_size` how many rows "
             "it was computed from."
         )
-    keys = [str(key) for key in (options.time, options.series) if key is not None]
+    keys = options.key_columns
     keep_all = as_published and source.bare
     source, found, dummies = _repaired(source, found, options, seed)
     typed = infer(source, found, _typing(options, dummies), keys, keep_all)
@@ -77,10 +80,16 @@ def read_table(
     ]
     if not typed.columns:
         raise InputError(" ".join(["The table has no column to learn from.", *told[:8]]))
-    if keys and not options.lags:
+    timing = [str(key) for key in (options.time, options.series) if key is not None]
+    if timing and not options.lags:
         told.append(
-            f"Set aside {listed(list(map(repr, keys)))}: without `lags`, time plays no part."
+            f"Set aside {listed(list(map(repr, timing)))}: without `lags`, time plays no part."
         )
+    if described := [key for key in keys if key not in timing]:
+        keep_rows = True
+        if found.sample.size < source.n:
+            refuse_remote(source, f"The use of {described[0]!r}")
+    context = read_context(source, options)
 
     encoder = _encoder(source, found, typed, options, keep_rows)
     sample = encoder.plain(found.sample)
@@ -91,11 +100,14 @@ def read_table(
     preprocessing = Preprocessing(blanks_wild, encoder.scales(sample) if ranked else {}, dummies)
     encoder.take_ranks(preprocessing.scales)
     if blanks_wild:
-        told += blank_wild(encoder, sample, source, found.extent)
-        refuse_codes(encoder, sample, found.extent)
+        runs = None
+        if options.condition is not None:
+            runs = coded(found.sample, source.names.index(str(options.condition)), "")[0]
+        told += blank_wild(encoder, sample, source, found.extent, runs)
+        refuse_codes(encoder, sample, found.extent, runs)
     if not keep_all:
         told += notices.numbering(encoder.columns, encoder.positions, found, source.n)
-    table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor)
+    table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor, context)
     _refuse_overflow(table, found, encoder)
 
     aside = [*source.left_out, *keys, *dummies, *(source.names[j] for j in typed.aside)]
@@ -104,7 +116,7 @@ def read_table(
         told += [notices.copied(names[j], names[i]) for j, i in copies.items()]
         aside += [names[j] for j in copies]
         table = permuted(table, np.delete(np.arange(len(names)), list(copies)))
-    if not (as_published or options.keep_duplicates or options.lags):
+    if not (as_published or options.keep_duplicates or options.lags or described):
         table = without_duplicates(table)
     told += [*table.notices, *notices.about_columns(table.columns, table.moments)]
     return replace(table, notices=tuple(told), set_aside=tuple(aside), preprocessing=preprocessing)
@@ -122,6 +134,7 @@ def encode(
         data = dict(zip(names, data.T, strict=True))
     types: Any = {column.name: column.levels or "continuous" for column in columns}
     options = replace(options, columns=names, drop=None, types=types, sample_size=None)
+    options = replace(options, condition=None, group=None, frequencies=None, sampling_weights=None)
     source = _opened(data, options, None, Monitor(), least=1)
     source, found, _ = _repaired(source, survey(source, 0), options, 0)
     position = {name: j for j, name in enumerate(source.names)}
@@ -207,7 +220,7 @@ def _repaired(
     ]
     if groups := repairs.named_dummies(source.names, found.sample, wanted):
         dummies = {source.names[j]: name for name, members in groups.items() for j in members}
-        needed = {*wanted, *dummies, options.time, options.series}
+        needed = {*wanted, *dummies, *options.key_columns}
         others = [j for j, name in enumerate(source.names) if name not in needed]
         source = repairs.with_categories(source, groups, others)
     return source, found if source is given else survey(source, seed), dummies

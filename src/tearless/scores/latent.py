@@ -16,7 +16,6 @@ from tearless.table.missing import estimate
 from tearless.table.table import Table
 
 _TERMS = 16  # of Mehler's series
-_OVERLAP = 0.7  # The errors of a pair's two residuals are partly the same ones.
 
 
 class Latent:
@@ -54,7 +53,7 @@ class Latent:
         # A partial correlation is known only as far as its residuals stand out from that noise.
         K = np.linalg.inv(R)
         clear = np.minimum.reduceat(1 / (1 + K * K @ noise / K.diagonal()), old.starts[:-1])
-        shares = np.outer(clear, clear) ** _OVERLAP * (
+        shares = np.sqrt(np.outer(clear, clear)) * (
             1.0 if moments.seen is None else moments.seen
         )
         self.hidden = replace(score, moments=replace(moments, C=R, seen=shares, information=None))

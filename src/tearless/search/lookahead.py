@@ -1,6 +1,6 @@
 """Parents that help only together, such as those of an effect that needs all its causes at once."""
 
-from math import inf
+from math import inf, log
 
 import numpy as np
 
@@ -18,6 +18,7 @@ def with_joint_parents(scores: Scores, dag: Bools, monitor: Monitor) -> Bools | 
     Forward selection goes on at a loss for as long as each parent makes the next more promising.
     """
     (prices, row), fuller = scores.prices, dag.copy()
+    faint = -log(scores.gaussian.moments.n) / 2  # half of what evidence charges for a line
     for j in scores.own:
         if monitor.expired():
             break
@@ -26,7 +27,7 @@ def with_joint_parents(scores: Scores, dag: Bools, monitor: Monitor) -> Bools | 
         family, before, spent = scores.family(j, parents), np.full(len(dag), -inf), 0.0
         least = family.cost
         for _ in range(_STEPS):
-            hopeful = open_to & (family.worth > np.maximum(before + _RISE, 0))
+            hopeful = open_to & (family.worth > np.maximum(before + _RISE, faint))
             if not hopeful.any():
                 break
             i = int(np.where(hopeful, family.worth - price, -inf).argmax())

@@ -47,7 +47,7 @@ def remodel(
         scores = replace(scores, gaussian=replace(scores.gaussian, constraints=constraints))
         ranked = sorted(dags, key=lambda dag: _cost(scores, dag)) if len(dags) > 1 else dags
         own = effort._replace(work=OWN_WORK, exact=effort.exact and is_feasible(scores))
-        if effort.restarts == 0 or not last:
+        if effort.restarts == 0 or not last or np.array_equal(*constraints):
             own = Effort(effort.monitor, effort.seed, restarts=0, work=0)
         return refine(scores, [starts.from_dag(dag) for dag in ranked], own)
 

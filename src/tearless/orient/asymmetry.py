@@ -31,6 +31,7 @@ def orient_by_fit(
     for i, j in [] if monitor.expired() else sorted(leads, key=lambda arrow: -leads[arrow]):
         family = scores.family(j, tuple(sorted(parents[i] & parents[j] | {i})))
         margin = LINGAM_MARGIN if family.straight and family.shaped else MARGIN
+        margin *= 1 + family.transformed  # On a scale of its choosing, much else fits too.
         # Cells that were drawn under one direction are no evidence for it.
         share = 1.0 if seen is None else seen[i, j] ** 2
         if leads[i, j] * share > margin * scores.gaussian.least_gain and (

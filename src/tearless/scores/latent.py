@@ -53,9 +53,7 @@ class Latent:
         # A partial correlation is known only as far as its residuals stand out from that noise.
         K = np.linalg.inv(R)
         clear = np.minimum.reduceat(1 / (1 + K * K @ noise / K.diagonal()), old.starts[:-1])
-        shares = np.sqrt(np.outer(clear, clear)) * (
-            1.0 if moments.seen is None else moments.seen
-        )
+        shares = np.sqrt(np.outer(clear, clear)) * (1.0 if moments.seen is None else moments.seen)
         self.hidden = replace(score, moments=replace(moments, C=R, seen=shares, information=None))
 
     def lead(self, seen: Bools, hidden: Bools) -> float:

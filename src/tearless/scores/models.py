@@ -14,6 +14,7 @@ from tearless.scores.gaussian import MIN_CORRELATION, Gaussian
 from tearless.scores.imputation import first_guess, redrawn
 from tearless.scores.sample import Sample
 from tearless.scores.score import Scores, parents_of
+from tearless.table.constraints import Constraints
 from tearless.table.table import Table, standardized, with_rows, with_values
 
 # Rows are enough once the floor asks so many times more of an edge than chance does.
@@ -46,15 +47,20 @@ class Models:
         self._take(values)
 
     def scores(self, own: Bools, dag: Bools, surfaces: bool = False) -> Scores:
-        """With a score of its own for each of these columns, chosen at its parents in the `dag`."""
-        wide = ~self.sample.usable
+        """With a score of its own for each of these columns, chosen at its parents in the `dag`.
+
+        A category of very many levels and its neighbours are left to the Gaussian score.
+        """
+        wide, d = ~self.sample.usable, dag.shape[1]
+        own = own & ~(wide[:d] | dag[wide].any(axis=0) | dag[:d, wide[:d]].any(axis=1))
         candidates = self._closest | (_blankets(dag) & self.gaussian.constraints.allowed)
         chosen = {
             j: self.chooser.score(j, parents_of(dag, j), candidates[:, j], surfaces)
             for j in np.flatnonzero(own).tolist()
-            if not (wide[j] or wide[dag[:, j]].any())
         }
-        return Scores(self.gaussian, chosen, self.sample)
+        allowed, required = self.gaussian.constraints
+        constraints = Constraints(allowed & ~np.outer(wide, own), required)
+        return Scores(replace(self.gaussian, constraints=constraints), chosen, self.sample)
 
     def with_surfaces(self, scores: Scores, dag: Bools) -> Scores | None:
         """The scores with surfaces among their options, in and around the families of the DAG that

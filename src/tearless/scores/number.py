@@ -25,6 +25,7 @@ from tearless.scores.terms import select, square
 
 _TRANSFORMS = 6  # of the child's functions
 _MOST_TIES = 0.02  # Where one value fills more of a column, its noise has no density.
+_SPREAD_STEPS, _SLIGHT = 3, 0.05  # A step in log σ of that variance is the last.
 _NOISELESS = 1e-10  # of the variance
 _FINEST = 1e-7  # of a standard deviation, as a step between values
 _OVERHEAD = 8e5
@@ -46,6 +47,7 @@ class _Model(NamedTuple):
     surface: Surface | None = None
     spread: _Regression | None = None
     shaped: bool = False
+    offset: float = 0.0  # f's mean over the rows
 
 
 class NumberScore:
@@ -99,15 +101,22 @@ class NumberScore:
             needs += design.needs(model.spread.gains)
         worth[list(parents)] = needs
         log_variance = log(max(float(r @ r) / self.n, 1e-13))
-        bent = model.spread or model.surface or (parents and model.theta[Z:].any())
+        transformed = bool(model.theta[Z:].any())
+        bent = model.spread or model.surface or (parents and transformed)
         straight = not bent and design.is_straight(model.location.gains)
         return Family(
-            model.cost, worth, work + more + _OVERHEAD, log_variance, bool(straight), model.shaped
+            model.cost,
+            worth,
+            work + more + _OVERHEAD,
+            log_variance,
+            bool(straight),
+            model.shaped,
+            transformed,
         )
 
     def fit(self, parents: Parents) -> Fitted:
         design = Design(self.sample, parents, self.rows)
-        _, theta, location, r, surface, spread, shaped = self._best(design)[0]
+        _, theta, location, r, surface, spread, shaped, offset = self._best(design)[0]
         transform, mean, unit = None, self.mean, self.sd
         if theta[Z:].any():
             knots, values = self.basis.knots, self.basis.values[:, : len(theta)] @ theta
@@ -118,7 +127,7 @@ class NumberScore:
         gamma = spread.beta[:, None] if spread else np.zeros((len(design.D), 1))
         sd = max(float(r @ r) / self.n, 1e-30) ** 0.5
         law = Number(
-            design.predictor(terms, np.array([mean])),
+            design.predictor(terms, np.array([mean + unit * offset])),
             design.predictor(design.terms(gamma), np.log([unit * sd])),
             transform,
             noise.normalising((r - r.mean()) / sd, self.step / sd) if shaped else None,
@@ -200,26 +209,52 @@ class NumberScore:
 
     def _with_noise(self, design: Design, G: Floats, model: _Model) -> _Model:
         """σ and ε, where they pay. Each is judged by the likelihood that it really gives."""
-        r, n, p = model.residual, self.n, len(design.D)
-        if r @ r < _NOISELESS * n:
+        if model.residual @ model.residual < _NOISELESS * self.n:
             return model
         options = [model]
-        if p:
-            sizes = np.abs(r)
-            capped = np.minimum(sizes, cap := 3 * sizes.sum() / n)
-            rate = capped @ (sizes < cap) / n  # its derivative in log σ
-            capped = (capped - capped.sum() / n) / max(rate, 1e-3 * cap)
-            fit = _regress(G[:p, :p], design.D @ capped, capped @ capped, design.spread_layout, n)
-            if fit.beta.any():
-                log_scale = fit.beta @ design.D
-                e, rest = r * np.exp(-log_scale), capped - log_scale
-                price = fit.cost - n * log(rest @ rest / n)
-                cost = model.cost + n * log((e @ e) / (r @ r)) + price
-                options.append(model._replace(cost=cost, residual=e, spread=fit))
+        if spread := self._with_spread(design, G, model):
+            options.append(spread)
         for each in options[: 2 * self.smooth]:
             gain = noise.shape_gain(each.residual, self.step) - 2 * self.sample.price
             options.append(each._replace(cost=each.cost - gain, shaped=True))
         return min(options, key=_cost)
+
+    def _with_spread(self, design: Design, G: Floats, model: _Model) -> _Model | None:
+        """By Fisher's scoring on the residuals' capped sizes, in turns with a weighted f."""
+        n, p, r = self.n, len(design.D), model.residual
+        e, log_scale, found = r, np.zeros(n), []
+        for _ in range(_SPREAD_STEPS if p else 0):
+            sizes = np.abs(e)
+            capped = np.minimum(sizes, cap := 3 * sizes.sum() / n)
+            rate = capped @ (sizes < cap) / n  # its derivative in log σ
+            target = log_scale + (capped - capped.sum() / n) / max(rate, 1e-3 * cap)
+            fit = _regress(G[:p, :p], design.D @ target, target @ target, design.spread_layout, n)
+            if not fit.beta.any():
+                break
+            last, log_scale = log_scale, fit.beta @ design.D
+            settled = np.square(log_scale - last).sum() < _SLIGHT * n
+            if model.surface or (settled and not found):
+                e = r * np.exp(-log_scale)
+                new = model._replace(cost=model.cost + n * log((e @ e) / (r @ r)), residual=e)
+            else:
+                new = self._weighted(design, model, np.exp(-log_scale.clip(-10, 10)))
+            e, price = new.residual, fit.cost - n * log(np.square(target - log_scale).sum() / n)
+            found.append(new._replace(cost=new.cost + price, spread=fit))
+            if settled:
+                break
+        return min(found, key=_cost, default=None)
+
+    def _weighted(self, design: Design, model: _Model, root: Floats) -> _Model:
+        """f anew, where each row counts by the square of its `root`."""
+        A = np.vstack([design.D, model.theta @ self.Y])
+        means = A @ root**2 / (root @ root)
+        A -= means[:, None]
+        A *= root
+        G = A @ A.T
+        fit = _regress(G[:-1, :-1], G[-1, :-1], G[-1, -1], design.layout, self.n)
+        cost = model.cost - model.location.cost + fit.cost - 2 * float(np.log(root).sum())
+        offset = float(means[-1] - fit.beta @ means[:-1])
+        return _Model(cost, model.theta, fit, A[-1] - fit.beta @ A[:-1], offset=offset)
 
 
 def _regress(G: Floats, cross: Floats, total: float, layout: Layout, n: int) -> _Regression:

@@ -32,6 +32,7 @@ class Family(NamedTuple):
     log_variance: float = 0.0  # of the noise, where the cost is n times this plus a penalty
     straight: bool = False  # whether it is a number that is lines plus noise
     shaped: bool = False  # whether its noise is not Gaussian
+    transformed: bool = False  # whether it is modelled on another scale than its own
 
 
 class Fitted(NamedTuple):

@@ -1,41 +1,45 @@
 """Parents that help only together, such as those of an effect that needs all its causes at once."""
 
-from math import inf, log
+from collections.abc import Iterator
+from math import log
 
 import numpy as np
 
-from tearless.arrays import Bools
+from tearless.arrays import Bools, Ints
 from tearless.monitor import Monitor
-from tearless.scores.score import Scores, parents_of
+from tearless.scores.score import Parents, Scores, parents_of
 
-_STEPS = 5
+_TRIES, _STEPS = 3, 5
 _RISE = 1.0  # of a candidate's worth, by which the last parent must have helped it
 
 
 def with_joint_parents(scores: Scores, dag: Bools, monitor: Monitor) -> Bools | None:
-    """The DAG with more parents for the columns with scores of their own, if any gain by them.
-
-    Forward selection goes on at a loss for as long as each parent makes the next more promising.
-    """
+    """The DAG with more parents for the columns with scores of their own, if any gain by them."""
     (prices, row), fuller = scores.prices, dag.copy()
-    faint = -log(scores.gaussian.moments.n) / 2  # half of what evidence charges for a line
     for j in scores.own:
         if monitor.expired():
             break
         parents, price = parents_of(dag, j), prices[row[j]]
         open_to = scores.gaussian.constraints.allowed[:, j] & ~dag[:, j] & ~descendants(fuller, j)
-        family, before, spent = scores.family(j, parents), np.full(len(dag), -inf), 0.0
-        least = family.cost
-        for _ in range(_STEPS):
-            hopeful = open_to & (family.worth > np.maximum(before + _RISE, faint))
-            if not hopeful.any():
-                break
-            i = int(np.where(hopeful, family.worth - price, -inf).argmax())
-            parents, before, open_to[i] = tuple(sorted((*parents, i))), family.worth, False
-            family, spent = scores.family(j, parents), spent + price[i]
-            if family.cost + spent < least:
-                fuller[list(parents), j], least = True, family.cost + spent
+        tried = [parents, *_at_a_loss(scores, j, parents, np.flatnonzero(open_to))]
+        costs = [scores.family(j, each).cost + price[list(each)].sum() for each in tried]
+        fuller[list(tried[np.argmin(costs)]), j] = True
     return fuller if (fuller != dag).any() else None
+
+
+def _at_a_loss(scores: Scores, j: int, start: Parents, candidates: Ints) -> Iterator[Parents]:
+    """Forward selection from each of the best few, while a parent makes the next more promising."""
+    first = scores.family(j, start).worth
+    faint = -0.4 * log(scores.gaussian.moments.n)  # Evidence charges a line log n.
+    best = candidates[(-first[candidates]).round(3).argsort(kind="stable")[:_TRIES]]
+    for i in best[first[best] > faint].tolist():
+        parents, before, rest = start, first, candidates
+        for _ in range(_STEPS):
+            yield (parents := tuple(sorted((*parents, i))))
+            worth, rest = scores.family(j, parents).worth, rest[rest != i]
+            if not len(rest) or not worth[i := int(rest[worth[rest].argmax()])] > before[i] + _RISE:
+                break
+            before = worth
 
 
 def descendants(dag: Bools, j: int) -> Bools:

@@ -44,7 +44,8 @@ def remodel(
         dags = [*dags, *_quick_dags(models, dag, effort)]
 
     def search(scores: Scores, last: bool = True) -> Refined:
-        scores = replace(scores, gaussian=replace(scores.gaussian, constraints=constraints))
+        if hidden is not None:
+            scores = replace(scores, gaussian=replace(scores.gaussian, constraints=constraints))
         ranked = sorted(dags, key=lambda dag: _cost(scores, dag)) if len(dags) > 1 else dags
         own = effort._replace(work=OWN_WORK, exact=effort.exact and is_feasible(scores))
         if effort.restarts == 0 or not last or np.array_equal(*constraints):

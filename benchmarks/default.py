@@ -17,8 +17,9 @@ from tearless.io.tables.reading import read_table
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
 from tearless.scores.gaussian import Gaussian
+from tearless.scores.score import Scores
 from tearless.search import starts
-from tearless.search.refine import refine
+from tearless.search.refine import Effort, refine
 from tearless.search.search import Search
 from tearless.table.constraints import Constraints
 from tearless.table.table import standardized
@@ -71,7 +72,7 @@ def flop(arguments):
                 "seconds": total[2] / len(runs),
                 "FLOP's seconds": total[3] / len(runs),
                 "speed": f"{total[3] / total[2]:.1f}x",
-                "target": "no more errors; 2x (aim 5x)",
+                "target": "no more errors; 8x (aim 20x)",
             }
 
 
@@ -228,11 +229,11 @@ def _stages(X):
     score = Gaussian.of(moments, Constraints.none(d, d))
 
     def descent(start):
-        search = Search(score, 1.0, np.random.default_rng(0), Monitor())
+        search = Search(Scores(score), 1.0, np.random.default_rng(0), Monitor())
         search.descend(start)
         return search.position.support
 
-    alone, alone_seconds = timed(refine, score, None, restarts=None, seed=0, monitor=Monitor())
+    alone, alone_seconds = timed(refine, Scores(score), [], Effort(Monitor()))
     graphs = {
         "empty graph": np.zeros((d, d)),
         "published NOTEARS": learn(X, published=True),

@@ -44,7 +44,7 @@ def nearly_complete(arguments):
             errors = []
             for seed in seeds(arguments.seeds or 10):
                 s = tearless.simulate(10, graph=graph, degree=4, noise=noise, random_state=seed)
-                graphs = tearless.learn(s.X), tearless.learn(s.X, method="exact")
+                graphs = tearless.learn(s.X), tearless.learn(s.X, model="linear")
                 errors.append([tearless.compare(each, s).shd for each in graphs])
             default, optimum = np.mean(errors, axis=0).tolist()
             name = f"{graph.upper()}4, d = 10"

@@ -20,7 +20,7 @@ from tearless.search.subsets import OutOfTime
 AGREEMENT = 3
 MOST_RESTARTS = 20
 MOST_WORK = 3e9  # about a second
-DESCENTS = 6  # whose work a search under the columns' own scores may take
+DESCENTS = 1.5  # whose work a search under the columns' own scores may take
 MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
 
 LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
@@ -128,7 +128,9 @@ class _Runs:
         That start is so near the best DAG that coming back to it does not count as agreement.
         """
         search = self.search
-        cheap = len(search.score.moments.C) <= MOST_LOOSENED and not self.spent
+        cheap = len(search.score.moments.C) <= MOST_LOOSENED and not (
+            self.spent or search.scores.own
+        )
         if cheap and self.least < self._loosened and not self.over:
             self._loosened, agreed = self.least, self.agreed
             self.run(search.loosened(self.best, LOOSE))

@@ -214,7 +214,7 @@ def drawn(weights):
 
 def with_weak_edge(d, rng):
     """A random DAG, and rows with one more edge, of partial correlation 0.15 given the parents."""
-    W = np.triu(rng.random((d, d)) < 3 / (d - 1), 1) * rng.uniform(0.3, 0.9, (d, d))
+    W = np.triu(rng.random((d, d)) < min(3 / (d - 1), 0.4), 1) * rng.uniform(0.3, 0.9, (d, d))
     W *= rng.choice([-1, 1], (d, d))
     free = np.argwhere(np.triu(W == 0, 1))
     i, j = free[rng.integers(len(free))]

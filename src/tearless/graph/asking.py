@@ -10,7 +10,7 @@ import numpy as np
 
 from tearless.dag import editing
 from tearless.dag.adjustment import valid_sets
-from tearless.dag.equivalence import Pair
+from tearless.dag.equivalence import Pair, Pattern
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.graph import reweighing
@@ -93,15 +93,19 @@ def predicted(
     renamed = dict(zip(table.names, graph.names, strict=True)) if table else {}
     preprocessing = Preprocessing(scales={renamed[old]: scales[old] for old in scales})
     options = reweighing.options_for(graph, rows, "l2", reading)
-    unread = () if graph.lags else [name, *map(graph.label, interventions(graph, do))]
-    present, encoded = states(rows, graph.columns, options, preprocessing, unread)
-    X = np.full((len(encoded), graph.lags + 1, d), np.nan)
-    if present:
-        X[..., present] = cells(encoded, [graph.columns[i] for i in present]).reshape(
-            *X.shape[:2], -1
-        )
-    model = Model(graph, "A prediction", interventions(graph, do), {j, *present})
-    found = queries.predict(model, X.reshape(len(X), -1), j)
+    held, dag = interventions(graph, do), Pattern(map(graph.ends, graph.links))
+    families = [dag.parents[i] | {i} for i in dag.children[j] | {j}]
+    # Where the columns beside it are complete, no other tells anything more.
+    for wanted in {i % d for i in set().union(*families)}, set(range(d)):
+        wanted -= set() if graph.lags else {j, *held}
+        present, encoded = states(rows, graph.columns, options, preprocessing, wanted)
+        if wanted <= set(present) and not np.isnan(encoded).any():
+            break
+    X = np.full((len(encoded), d * (graph.lags + 1)), np.nan, order="F")
+    nodes = [lag * d + i for lag in range(graph.lags + 1) for i in present]
+    X[:, nodes] = cells(encoded, [graph.columns[i] for i in present])
+    model = Model(graph, "A prediction", held, {j, *present})
+    found = queries.predict(model, X, j)
     column, levels = graph.columns[j], queries.levels_of(model, j)
     index = rows.index if isinstance(rows, pd.DataFrame) and len(rows) == len(X) else None
     if probabilities:

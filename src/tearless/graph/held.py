@@ -33,15 +33,17 @@ class Held:
         sample = self.sample
         if sample is None or self._options is None:
             return sample
+        moments, steps = sample.moments, sample.preprocessing
+        if moments.seen is None:  # Nothing was wild, so nothing need be looked for.
+            steps = replace(steps, blanks_wild=False)
         try:
-            rows = encode(self._data, sample.columns, self._options, sample.preprocessing)
+            rows = encode(self._data, sample.columns, self._options, steps)
         except InputError:
             return sample
-        moments = sample.moments
         moved = np.abs(rows.mean(axis=0) - moments.mean) > 1e-6 * np.sqrt(moments.C.diagonal())
-        return (
-            sample if len(rows) != moments.n or moved.any() else replace(sample, rows=rows.copy())
-        )
+        if len(rows) != moments.n or moved.any():
+            return sample
+        return replace(sample, rows=rows if rows.flags.owndata else rows.copy())
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()

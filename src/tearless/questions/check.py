@@ -5,7 +5,7 @@ tested by the covariance of what the parents leave of the two (Shah and Peters, 
 values, of the other's bend, and of the size of the column's own noise.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 LEVEL = 0.05
 _STRAIGHT = 0.85  # of a pair's chance goes to its plain test, if it has others
 _LENIENCE = 0.75  # of the critical z, beyond which a pair is looked at closely
-_ROUNDS, _FEWEST_ROWS, _GLANCE = 4, 20, 2000
+_ROUNDS, _FEWEST_ROWS, _GLANCE, _BATCH = 6, 20, 2000, 32
 _WORK = 2e8  # cells, over all the pairs that are looked at closely
 
 
@@ -118,9 +118,8 @@ def check(graph: Record, rows: Rows) -> Check:
     tests = sum(map(len, claims.values()))
     most = max(int(_WORK / len(rows.encoded) / d), 8)
     worst, idle, unseen = dict[frozenset[int], Finding](), list[Finding](), 0
-    for j in children:
+    for j, suspects in tester.suspects(dag.parents, claims, LEVEL / max(tests, 1)):
         parents = sorted(dag.parents[j])
-        suspects = tester.suspects(j, parents, claims[j], LEVEL / max(tests, 1))
         unseen += len(suspects[most:])
         for i, found in tester.findings(j, parents, suspects[:most]):
             if found.p_value <= worst.get(pair := frozenset({i, j}), found).p_value:
@@ -171,23 +170,35 @@ class _Tester:
         self.G, step = np.zeros((len(F), len(F))), 4 * block_rows(len(F))
         for top in range(0, self.n, step):
             self.G += (part := self.whole[:, top : top + step]) @ part.T
-        self.bent_nodes = set(self.bent)
+        self.bent_nodes, self.all = set(self.bent), np.arange(self.n)
 
-    def suspects(self, j: int, parents: list[int], others: set[int], chance: float) -> list[int]:
-        """Those that a quick test, for even noise, cannot clear. The worst come first."""
-        cases = self._cases([j, *parents])
-        if not others or len(cases) < _FEWEST_ROWS:
-            return []
+    def suspects(
+        self, parents: Mapping[int, set[int]], claims: dict[int, set[int]], chance: float
+    ) -> Iterator[tuple[int, list[int]]]:
+        """For each column, the nodes that a quick test cannot clear. The worst come first."""
+        children = list(claims)
+        for top in range(0, len(children), _BATCH):  # One product serves many columns.
+            batch = children[top : top + _BATCH]
+            residuals = [self._scaled_residuals(j, sorted(parents[j])) for j in batch]
+            sums = np.abs(np.vstack(residuals) @ self.whole.T)
+            parts = np.split(sums, np.cumsum([len(R) for R in residuals[:-1]], dtype=int))
+            for j, own in zip(batch, parts, strict=True):
+                P = self._lines(sorted(parents[j]))
+                shared = np.linalg.lstsq(self.G[np.ix_(P, P)], self.G[P], rcond=1e-6)[0]
+                left = (self.G.diagonal() - (shared * self.G[P]).sum(axis=0)).clip(1e-5 * self.n)
+                z = own.max(axis=0, initial=0) / np.sqrt(left / self.n)
+                hopeful = np.flatnonzero(z > _LENIENCE * -ndtri(chance / 2))
+                nodes = self.owners[hopeful[np.argsort(-z[hopeful])]].tolist()
+                yield j, [i for i in dict.fromkeys(nodes) if i in claims[j]]
+
+    def _scaled_residuals(self, j: int, parents: list[int]) -> Any:
+        """Of length 1, and 0 where a cell is missing."""
+        if len(cases := self._cases([j, *parents])) < _FEWEST_ROWS:
+            return np.zeros((0, self.n), np.float32)
         R = self._residuals(j, self._basis(j, parents, [], cases), cases)
         wide = np.zeros((len(R), self.n), np.float32)
-        wide[:, cases] = R / np.sqrt(np.vecdot(R, R) / len(cases) + 1e-9)[:, None]
-        P = self._lines(parents)
-        shared = np.linalg.lstsq(self.G[np.ix_(P, P)], self.G[P], rcond=1e-6)[0]
-        left = (self.G.diagonal() - (shared * self.G[P]).sum(axis=0)).clip(1e-5 * self.n)
-        z = np.abs(self.whole @ wide.T).max(axis=1) / np.sqrt(left * len(cases) / self.n)
-        hopeful = np.flatnonzero(z > _LENIENCE * -ndtri(chance / 2))
-        nodes = self.owners[hopeful[np.argsort(-z[hopeful])]].tolist()
-        return [i for i in dict.fromkeys(nodes) if i in others]
+        wide[:, cases if len(cases) < self.n else slice(None)] = R / np.sqrt(np.vecdot(R, R) + 1e-9 * len(cases))[:, None]
+        return wide
 
     def findings(
         self, j: int, parents: list[int], others: list[int], most: int | None = None
@@ -263,10 +274,9 @@ class _Tester:
             _, cells = np.unique(np.cos(np.arange(len(Z))) @ Z, return_inverse=True)
             if 8 * (cells.max() + 1) <= len(cases):
                 return cells
-        features = Features(Z, np.ones(len(Z), bool), np.arange(len(cases)))
-        some = cases[features.some]
-        targets = self._values(np.append(self._lines([j]), self._lines(others)[:8]), some)
-        features.rank(targets)
+        targets = self._values(np.append(self._lines([j]), self._lines(others)[:8]), cases)
+        features = Features(Z, np.ones(len(Z), bool), np.arange(len(cases)), targets)
+        targets = targets[:, some := features.some]
         for _ in range(0 if self.straight else _ROUNDS):
             R = features.outside(targets)
             sizes = [*np.abs(R[:1])] * (j in self.bent_nodes) + [*bend(targets[1:][:4])] * bool(
@@ -294,7 +304,7 @@ class _Tester:
 
     def _cases(self, nodes: list[int]) -> Ints:
         firsts = [k for i in nodes if self.gaps[k := self.spans[i].start]]
-        return np.flatnonzero(~np.isnan(self.F[firsts]).any(axis=0))
+        return np.flatnonzero(~np.isnan(self.F[firsts]).any(axis=0)) if firsts else self.all
 
 
 def _outside(basis: Any, V: Floats) -> Floats:

@@ -31,7 +31,7 @@ from tearless.table.panels import block_rows
 
 POOR_OVERLAP = 0.05  # the share of rows without a like, beyond which the user is told
 _FEWEST = 2  # rows of an arm
-_ROUNDS, _TRIALS, _CHANCE = 5, 12, 0.01
+_ROUNDS, _TRIALS, _CHANCE = 10, 12, 0.01
 _EXACT = 1e-6  # of the cause's variance
 _LEVERAGE_WORK = 3e9
 _STEP = 0.02  # standard deviations, over which a curve's slope is taken
@@ -133,10 +133,11 @@ class _Design:
     def __init__(self, study: Study, Y: Floats) -> None:
         self.study, self.Y, x = study, Y, study.x
         self.seen = ~np.isnan(Y[0])
-        self.features = features = Features(study.Z, study.first, np.flatnonzero(self.seen))
         self.arm = x.astype(np.int64) if study.arms else np.zeros(0, np.int64)
         self.A = 1.0 * (x == np.arange(1, study.arms)[:, None]) if study.arms else x[None].copy()
         self.centre, self.unit = standardise(self.A)
+        usable = np.flatnonzero(self.seen)
+        self.features = features = Features(study.Z, study.first, usable, np.vstack([Y, self.A]))
         self.U = self.A[:0]
         self.basis: Basis | None = None
         self.modifiers = [features.Z[i] for i in study.fixed]  # the terms that A is multiplied by
@@ -144,13 +145,11 @@ class _Design:
         if study.contrasts and not study.arms:
             self._bend(None)
         A, Y = self.A[:, features.some], Y[:, features.some]
-        features.rank(np.vstack([Y, A]))
-        for round in range(0 if study.straight else _ROUNDS):
+        for left in range(0 if study.straight else _ROUNDS, 0, -1):
             R = self._residuals(A, Y)
-            if not (features.grow(R) | self._grow(R[: len(Y)])):
+            # A confounder's curve that is still missing would pass for one of the cause's.
+            if not ((left > 2 and features.grow(R)) or self._grow(R[: len(Y)])):
                 break
-            if round == 0:
-                features.add_index(R, np.vstack([Y, A])[:4])
         if np.vecdot(rest := features.outside(A), rest).min() < _EXACT * features.m:
             raise Unidentified
 

@@ -7,6 +7,7 @@ and Hansen, 2014). The tests are lenient, since a needless term costs only one r
 """
 
 from collections.abc import Iterable
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -15,11 +16,12 @@ from scipy.special import chdtrc
 from tearless.arrays import Bools, Floats, Ints
 from tearless.scores.basis import Basis
 
-_ROWS_A_LINE, _ROWS_A_TERM = 3, 8  # With fewer rows than this for each, no more are taken.
+_ROWS_A_LINE, _ROWS_A_TERM = 3, 4  # With fewer rows than this for each, no more are taken.
 _SCREENED_CELLS, _SCREENED_ROWS = 2**22, 30_000
 _CHANCE = 0.01  # that a column's curve enters in vain, or any of a round's products
-_SMOOTH = 6  # of a basis's functions. The rest are finer.
+_SMOOTH = 5  # of a basis's functions. The rest are finer.
 _BINS, _FACTORS, _TRIALS = 10, 40, 24
+_SURFACES, _GRIDS = 6, (5, 8, 12)  # the numbers that may pair up, and the bumps along each
 _NEW = 1e-7  # of a term's variance must lie outside the others' span
 
 
@@ -30,7 +32,7 @@ class Features:
     Each method takes residuals R on those cases, and takes out of them what its terms explain.
     """
 
-    def __init__(self, Z: Floats, first: Bools, usable: Ints) -> None:
+    def __init__(self, Z: Floats, first: Bools, usable: Ints, targets: Floats) -> None:
         """Z is standardised in place. If its rows are too many, those marked `first` enter."""
         self.Z, n = Z, len(usable)
         self.centre, self.unit = standardise(Z)
@@ -38,21 +40,25 @@ class Features:
         if n > 1.5 * size:
             usable = np.sort(np.random.default_rng(0).choice(usable, size, replace=False))
         self.some, self.m = usable, len(usable)
-        self.S = filled(Z.take(usable, axis=1))
+        self.S = S = filled(Z.take(usable, axis=1))
         self.crowded = len(Z) * _ROWS_A_LINE > n
-        self.lines: list[int] = []
+        if not self.crowded or first.sum() * _ROWS_A_LINE > n:
+            first = np.full(len(Z), not self.crowded)
+        self.lines: list[int] = np.flatnonzero(first).tolist()
         self.terms: list[Floats] = []
         self.Q = np.full((1, self.m), self.m**-0.5)
-        self._factors: list[Floats] = []  # terms that may enter a product, beside the lines
-        self._bases: dict[int, Floats] = {}
+        self.Q = np.vstack([self.Q, orthonormal(self.outside(S[first]))])
+
+        T = targets.take(usable, axis=1)
+        self._T = T = T - T.mean(axis=1, keepdims=True)
+        self._order: list[int] = (-_plain(S, T)).argsort().tolist()  # by what they matter alone
+        low, high = S.min(axis=1, keepdims=True), S.max(axis=1, keepdims=True)
+        self._unbent = set(np.flatnonzero(((low < S) & (high > S) & (S != 0)).any(axis=1)).tolist())
+        self._numbers, self._whole = set(self._unbent), not np.isnan(Z.sum())
         self._bent: list[int] = []
-        self._room = self.m // _ROWS_A_TERM
-        if not self.crowded:
-            self.lines = list(range(len(Z)))
-            self.Q = np.vstack([self.Q, orthonormal(self.outside(self.S))])
-        elif first.sum() * _ROWS_A_LINE <= n:
-            self.lines = np.flatnonzero(first).tolist()
-            self.Q = np.vstack([self.Q, orthonormal(self.outside(self.S[first]))])
+        self._factors: list[Floats] = []  # terms that may enter a product, beside the lines
+        self._grids: dict[tuple[int, int], int] = {}  # how many surfaces each pair has had
+        self._room, self._indices = self.m // _ROWS_A_TERM, 0
 
     def matrix(self) -> Floats:
         """The lines and then the other terms, on all cases."""
@@ -64,91 +70,114 @@ class Features:
         return np.asarray(V - V @ self.Q.T @ self.Q)
 
     def grow(self, R: Floats) -> bool:
-        """Add terms of the plainest kind that is wanted. Returns whether there were any."""
-        if not len(self.Z):
-            return False
-        if self.crowded and self._add_lines(R):
-            return True
-        curved = self._add_curves(R)
-        return self._add_products(R) | self._add_steps(R) | curved
+        """Add the terms that are wanted, the plainest first. Returns whether there were any."""
+        before = len(self.Q)
+        if self.crowded:
+            self._add_lines(R)
+        if len(self.Z) and len(self.Q) == before:
+            for add in self._add_curves, self._add_indices, self._add_products, self._add_steps:
+                add(R)
+        if len(self.Z) and len(self.Q) == before:
+            self._add_surfaces(R)
+        return len(self.Q) > before
 
-    def add_index(self, R: Floats, targets: Floats) -> None:
-        """Curves of each target's best sum of lines. They hold many small products in few terms."""
-        if not 2 < len(self.lines) == len(self.Z) or np.isnan(self.Z.sum()):
-            return
-        G = self.S @ self.S.T + np.eye(len(self.S))
-        for index in np.linalg.solve(G, self.S @ targets.T).T @ self.Z:
-            standardise(index[None])
-            if _bends(index[None, self.some], R)[0] < _CHANCE and len(F := curves(index)):
-                self._offer(F[: _SMOOTH - 1], R, _CHANCE)
-
-    def _add_lines(self, R: Floats) -> bool:
-        before = len(self.lines)
+    def _add_lines(self, R: Floats) -> None:
         while len(self.lines) * _ROWS_A_LINE < self.m:
-            best = int(scores(self.outside(self.S), R).max(axis=1).argmax())
+            best = int(_plain(self.outside(self.S), R).argmax())
             if best in self.lines or not self._admit(self.S[[best]], R, 0.2 / len(self.Z)):
-                break
+                return
             self.lines.append(best)
-        return len(self.lines) > before
 
-    def _add_curves(self, R: Floats) -> bool:
-        before, known = len(self.terms), set(self._bent)
-        rest = [i for i in np.flatnonzero(self._numbers).tolist() if i not in known]
-        chance = _CHANCE * min(1, 30 / max(len(rest), 1))
-        p = _bends(self.S[rest], R)
-        for i in np.take(rest, p.argsort()[: min(int((p < 4 * chance).sum()), _TRIALS)]).tolist():
-            if i not in self._bases:
-                self._bases[i] = curves(self.Z[i])
-            smooth, fine = np.split(self._bases[i], [_SMOOTH - 1])
-            if self._offer(smooth, R, chance) or self._offer(self._bases[i], R, chance):
+    def _add_curves(self, R: Floats) -> None:
+        rest = sorted(self._unbent)
+        chance, p = _CHANCE * min(1, 30 / max(len(rest), 1)), _bends(self.S[rest], R)
+        for i in np.take(rest, p.argsort()[: min(int((p < 2 * chance).sum()), _TRIALS)]).tolist():
+            if self._add_curve(self.Z[i], R, chance):
+                self._unbent.remove(i)
                 self._bent.append(i)
-                self._factors.append(bend(self.Z[i]))
-                self._offer(fine, R, 0.2)
                 self.lines += [i] * (i not in self.lines)
-        if len(self.terms) == before and len(rest) > 3:  # Many faint curves can add up.
+        # Many faint curves can add up, and so can one where the rows are few.
+        if 0 < len(rest := sorted(self._unbent)) <= 5 * _FACTORS:
+            chance = _CHANCE * (1 + 3000 / self.m)
             gains = scores(self.outside(bend(self.S[rest])), R).sum(axis=0)
-            if chdtrc(len(rest), gains.max()) < _CHANCE:
-                self._offer(bend(self.Z[rest]), R, _CHANCE)
-        return len(self.terms) > before
+            if chdtrc(len(rest), gains.max()) < chance:
+                self._offer(bend(self.Z[rest]), R, chance)
 
-    def _add_steps(self, R: Floats) -> bool:
-        """A rule's threshold, such as an age of 65, leaves a peak in the residual's running sum."""
-        before = len(self.terms)
-        for i in self._bent:
-            order = self.S[i].argsort()
-            x, sums = self.S[i, order], R.take(order, axis=1).cumsum(axis=1)
-            sizes = np.abs(sums[:, :-1]) * (np.diff(x) > 0) / np.sqrt(np.vecdot(R, R))[:, None]
-            if sizes.max() > 0.45:  # Chance leaves about 0.35 beside a curve.
-                cut = x[sizes.max(axis=0).argmax()]
-                self._offer(np.heaviside(self.Z[[i]] - cut, 0.0), R, _CHANCE / 1000, factor=True)
-        return len(self.terms) > before
-
-    def _add_products(self, R: Floats) -> bool:
-        before, lines = len(self.terms), self.lines
-        if len(lines) > _FACTORS:  # Those that matter alone are the likeliest to matter together.
-            lines = np.take(lines, self._ranks[lines].argsort()[:_FACTORS]).tolist()
-        factors = [*(self.Z[i] for i in lines), *self._factors[:_FACTORS]]
-        if len(factors) < 2:
+    def _add_curve(self, z: Floats, R: Floats, chance: float) -> bool:
+        step, F = _step(z, filled(z[self.some]), R)[0], curves(z)
+        smooth = self._offer(F[:_SMOOTH], R, chance)
+        if not (smooth or self._offer(F, R, chance)):
             return False
-        P = filled(np.array([factor[self.some] for factor in factors], np.float32))
-        chi2, squares = np.zeros((len(P), len(P))), P * P
-        plain = squares @ squares.T / self.m
-        for r in (R / np.sqrt(np.vecdot(R, R) / self.m + 1e-300)[:, None]).astype(np.float32):
-            spread = np.maximum((squares * (r * r)) @ squares.T, plain * self.m) + 1e-6
-            chi2 = np.maximum(chi2, ((P * r) @ P.T) ** 2 / spread)
-        a, b = np.triu_indices(len(P), 1)
-        chance = 20 * _CHANCE / max(len(a), 10)
-        hopeful = np.argsort(-chi2[a, b])[:_TRIALS]
-        for k in hopeful[chdtrc(1, 2 * chi2[a, b][hopeful]) < chance].tolist():
-            self._offer((factors[a[k]] * factors[b[k]])[None], R, chance, factor=True)
-        return len(self.terms) > before
+        self._offer(step, R, _CHANCE / 5, factor=True)
+        self._offer(F[_SMOOTH:], R, 0.2)
+        self._factors.append(bend(z))
+        return True
 
-    def rank(self, targets: Floats) -> None:
-        """Note which columns matter most to the targets, and which are numbers that can bend."""
-        S, centred = self.S, targets - targets.mean(axis=1, keepdims=True)
-        self._ranks = (-scores(S, centred).max(axis=1)).argsort().argsort()
-        inner = (S.min(axis=1, keepdims=True) < S) & (S.max(axis=1, keepdims=True) > S) & (S != 0)
-        self._numbers = inner.any(axis=1)
+    def _add_indices(self, R: Floats) -> None:
+        """Curves of a sum of lines, which hold many small products in few terms.
+
+        The sums are the targets' own, and those along which a residual curves most (Li, 1992).
+        """
+        lines = self._leading(self._numbers, _FACTORS)
+        if len(lines) < 2 or not self._whole or self._indices > 2:
+            return
+        S, directions = self.S[lines], []
+        root = np.linalg.inv(np.linalg.cholesky(S @ S.T + np.eye(len(S))))
+        U = root @ S
+        for r in R[:4]:
+            values, vectors = np.linalg.eigh((U * r) @ U.T)
+            k = np.abs(values).argmax()
+            # Chance alone gives a largest eigenvalue of about two roots of their number.
+            if abs(values[k]) * self.m > (2 * len(S) ** 0.5 + 2) * np.linalg.norm(r):
+                directions.append(vectors[:, k])
+        for direction in [*(self._T[:4] @ U.T), *directions]:
+            weights = direction @ root
+            if np.abs(weights).max() < 0.9 * np.linalg.norm(weights):
+                index = weights @ self.Z[lines]
+                standardise(index[None])
+                if _bends(index[None, self.some], R)[0] < _CHANCE / 10:
+                    self._indices += self._add_curve(index, R, _CHANCE / 100)
+
+    def _add_steps(self, R: Floats) -> None:
+        for i in self._bent:
+            step, size = _step(self.Z[i], self.S[i], R)
+            if size > 0.45:  # Chance leaves about 0.35 beside a curve.
+                self._offer(step, R, _CHANCE / 1000, factor=True)
+
+    def _add_products(self, R: Floats) -> None:
+        factors = [*(self.Z[i] for i in self._leading(set(self.lines), _FACTORS))]
+        if len(factors := factors + self._factors[:_FACTORS]) < 2:
+            return
+        P = filled(np.array([factor[self.some] for factor in factors], np.float32))
+        squares, (a, b) = P * P, np.triu_indices(len(P), 1)
+        units = R / np.sqrt(np.vecdot(R, R) / self.m + 1e-300)[:, None]
+        chi2 = np.max([((P * r) @ P.T)[a, b] ** 2 for r in units.astype(np.float32)], axis=0)
+        chi2 /= (squares @ squares.T)[a, b] + 1e-3
+        chance, hopeful = 20 * _CHANCE / max(len(a), 10), np.argsort(-chi2)[:_TRIALS]
+        for k in hopeful[chdtrc(1, 1.5 * chi2[hopeful]) < chance].tolist():
+            self._offer((factors[a[k]] * factors[b[k]])[None], R, chance, factor=True)
+
+    def _add_surfaces(self, R: Floats) -> None:
+        """A grid of bumps over two numbers, and a finer one each time that it is not enough."""
+        leading = dict.fromkeys(self._bent + self._leading(self._numbers, _SURFACES))
+        if not (pairs := list(combinations(sorted(list(leading)[:_SURFACES]), 2))):
+            return
+        bins = {i: _bins(self.S[i], _GRIDS[0]) for i in leading}
+        cells = np.array([bins[i] * _GRIDS[0] + bins[k] for i, k in pairs])
+        p = chdtrc((_GRIDS[0] - 1) ** 2 + 2, _binned(cells, _GRIDS[0] ** 2, R))
+        # What a coarse grid leaves is too fine for the screen.
+        hopeful = [pairs[k] for k in p.argsort()[:3] if p[k] < _CHANCE] + list(self._grids)
+        for pair in dict.fromkeys(hopeful):
+            had = self._grids.pop(pair, 0)
+            if had < len(_GRIDS):
+                first, second = (_bumps(self.Z[i], _GRIDS[had]) for i in pair)
+                F = (first[:, None] * second).reshape(-1, first.shape[1])
+                if self._offer(F, R, _CHANCE / (1 if had else len(pairs))):
+                    self._grids[pair] = had + 1
+
+    def _leading(self, among: set[int], most: int) -> list[int]:
+        """Those that matter most alone are the likeliest to matter together."""
+        return [i for i in dict.fromkeys(self._bent + self._order) if i in among][:most]
 
     def _offer(self, F: Floats, R: Floats, chance: float, factor: bool = False) -> bool:
         if not 0 < len(F) <= self._room:
@@ -172,19 +201,21 @@ def explaining(F: Floats, R: Floats, chance: float) -> Floats | None:
 
     It is then taken out of the residuals.
     """
-    U = orthonormal(F)
-    if not len(U) or chdtrc(len(U), scores(U, R).sum(axis=0).max()) * max(len(R) / 2, 1) > chance:
+    if not len(U := orthonormal(F)):
         return None
-    R -= R @ U.T @ U
+    rest = R - R @ U.T @ U
+    if chdtrc(len(U), scores(U, R, rest).sum(axis=0).max()) * max(len(R) / 2, 1) > chance:
+        return None
+    R[:] = rest
     return U
 
 
-def scores(F: Floats, R: Floats) -> Floats:
-    """The χ² of each row of F with each residual.
+def scores(F: Floats, R: Floats, rest: Floats | None = None) -> Floats:
+    """The χ² of each row of F with each residual, whose noise is `rest` or else itself.
 
     The robust variance allows for uneven noise, and the plain one for events too rare to meet.
     """
-    squares, noise = F * F, R * R
+    squares, noise = F * F, np.square(R if rest is None else rest)
     plain = np.outer(squares.sum(axis=1), noise.mean(axis=1))
     return np.asarray((F @ R.T) ** 2 / (np.maximum(squares @ noise.T, plain) + 1e-12))
 
@@ -244,16 +275,51 @@ def bend(S: Floats) -> Floats:
     return (squares / (1 + squares / 12) - 0.82) * 1.05
 
 
+def _plain(F: Floats, R: Floats) -> Floats:
+    """Each row's largest χ² with a residual, as if the noise were even. It serves to screen."""
+    chi2 = (F @ R.T) ** 2 / (np.outer(np.vecdot(F, F), np.vecdot(R, R) / R.shape[1]) + 1e-12)
+    return np.asarray(chi2.max(axis=1))
+
+
 def _bends(S: Floats, R: Floats) -> Floats:
     """For each row of S, about the chance of so clear a bend or wave in some residual."""
-    bent = bend(S)
+    bent, waves = bend(S), _binned(_bins(S, _BINS), _BINS, R)
     bent -= bent.mean(axis=1, keepdims=True)
-    bins = (S / np.sqrt(S * S + 2) * (_BINS / 2 - 1e-6) + _BINS / 2).astype(np.intp)
-    bins += _BINS * np.arange(len(S))[:, None]
-    cells, size, waves = bins.ravel(), len(S) * _BINS, np.zeros(len(S))
-    counts = np.bincount(cells, minlength=size)
+    return np.asarray(np.minimum(chdtrc(1, _plain(bent, R)), chdtrc(_BINS - 2, waves)))
+
+
+def _bins(S: Floats, count: int) -> Ints:
+    return ((_squashed(S) * (1 - 1e-9) + 1) * (count / 2)).astype(np.int64)
+
+
+def _binned(cells: Ints, count: int, R: Floats) -> Floats:
+    """For each row of cells, the largest χ² of a residual's means in them."""
+    flat, size = (cells + count * np.arange(len(cells))[:, None]).ravel(), len(cells) * count
+    counts, largest = np.bincount(flat, minlength=size), np.zeros(len(cells))
     for r in R:
-        sums = np.bincount(cells, np.tile(r, len(S)), size)
+        sums = np.bincount(flat, np.tile(r, len(cells)), size)
         chi2 = sums**2 / (counts * (r @ r / len(r)) + 1e-12)
-        waves = np.maximum(waves, chi2.reshape(-1, _BINS).sum(axis=1))
-    return np.asarray(np.minimum(chdtrc(1, scores(bent, R).max(axis=1)), chdtrc(_BINS - 2, waves)))
+        largest = np.maximum(largest, chi2.reshape(-1, count).sum(axis=1))
+    return largest
+
+
+def _squashed(S: Floats) -> Floats:
+    """From -1 to 1, and about evenly if S is Gaussian."""
+    return np.asarray(S / np.sqrt(S * S + 2))
+
+
+def _bumps(z: Floats, count: int) -> Floats:
+    centres = np.linspace(-0.85, 0.85, count)[:, None]
+    return np.exp(-np.square((_squashed(z) - centres) * (count - 1) / 2.2))
+
+
+def _step(z: Floats, x: Floats, R: Floats) -> tuple[Floats, float]:
+    """A threshold, such as an age of 65, leaves a peak in a residual's running sum along x.
+
+    Returns the step in z at the highest peak, and that peak's size.
+    """
+    order = x.argsort()
+    x, sums = x[order], R.take(order[:-1], axis=1).cumsum(axis=1)
+    sizes = (np.abs(sums) / np.sqrt(np.vecdot(R, R) + 1e-300)[:, None]).max(axis=0)
+    sizes *= np.diff(x) > 0
+    return np.heaviside(z[None] - x[sizes.argmax()], 0.0), float(sizes.max())

@@ -80,7 +80,7 @@ def predict(model: Model, X: Floats, j: int) -> Floats:
         posterior = Posterior(model, [j], known)
         if posterior.past:
             continue
-        part = X[rows]
+        part = X if len(rows) == len(X) else X[rows]
         if isinstance(law, Levels) and (table := posterior.exact(part, j)) is not None:
             with np.errstate(invalid="ignore"):
                 found[rows] = table @ summary(np.array(law.values)) / table.sum(axis=1)[:, None]
@@ -90,7 +90,7 @@ def predict(model: Model, X: Floats, j: int) -> Floats:
             found[rows, 0] = linear[0]
         else:
             k = len(posterior.hidden)
-            size = int(np.clip(2**22 / len(X), _DRAWS_A_NODE * k * min(k, 8), 2**13))
+            size = int(max(min(_DRAWS / len(X), 2**12), _DRAWS_A_NODE * k * min(k, 8)))
             batches = posterior.particles(part, size, size / (2 + 2 * k), np.random.default_rng(0))
             sums = [((W[:, None] @ summary(V[j]))[:, 0], W.sum(axis=1) > 0) for V, W in batches]
             found[rows] = np.vstack([np.where(some[:, None], x, np.nan) for x, some in sums])

@@ -164,9 +164,9 @@ def states(
     columns: Sequence[Column],
     options: ReadOptions,
     preprocessing: Preprocessing,
-    unread: Collection[str],
+    wanted: Collection[int],
 ) -> tuple[list[int], Floats]:
-    """Which of the columns the data has, and those encoded, with a row for each of its rows.
+    """Which of the `wanted` columns the data has, and those encoded, with a row for each of its rows.
 
     A row without a full history has NaN for its lagged cells.
     """
@@ -174,8 +174,7 @@ def states(
     if isinstance(data, np.ndarray) and data.shape[1:] == (len(names),):
         data = dict(zip(names, data.T, strict=True))
     found = names_in(data, names, options)
-    wanted = [name for name in found if name not in unread]
-    present = [j for j, name in enumerate(names) if name in (wanted or found[:1])]
+    present = [j for j in sorted(wanted) if names[j] in found] or [names.index(found[0])]
     rows = encode(data, [columns[j] for j in present], replace(options, lags=0), preprocessing)
     if not options.lags:
         return present, rows

@@ -140,22 +140,25 @@ def measured(method, study, binary, seeds):
     }
 
 
-def compared(method, arguments):
-    for name, study in STUDIES.items():
-        for binary in True, False:
-            row = measured(method, study, binary, harness.seeds(arguments.seeds or 200))
-            yield {"tables": name, "cause": "binary" if binary else "number"} | row
+CASES = [(name, study, binary) for name, study in STUDIES.items() for binary in (True, False)]
 
 
 def coverage(arguments):
     """our 95% intervals, on 200 tables of 2000 rows each; the target is 92% to 98%"""
-    yield from compared(ours, arguments)
+    for name, study, binary in CASES:
+        row = measured(ours, study, binary, harness.seeds(arguments.seeds or 200))
+        yield {"tables": name, "cause": "binary" if binary else "number"} | row
 
 
 def doubleml(arguments):
-    """DoubleML on the same tables, told the true confounders"""
+    """ours / DoubleML's, told the true confounders; 100 tables, and 25 of the first kind"""
     warnings.simplefilter("ignore")
-    yield from compared(double_ml, arguments)
+    for name, study, binary in CASES:
+        seeds = harness.seeds(arguments.seeds or (25 if study is weak else 100))
+        we, they = (measured(method, study, binary, seeds) for method in (ours, double_ml))
+        row = {key: f"{we[key]:.3g} / {they[key]:.3g}" for key in list(we)[:-1]}
+        times = {"times sooner": they["ms"] / we["ms"]}
+        yield {"tables": name, "cause": "binary" if binary else "number"} | row | times
 
 
 NETWORKS = "asia sachs child insurance alarm hailfinder hepar2 win95pts water andes"

@@ -166,8 +166,8 @@ def test_a_curved_effect_has_a_mean_slope_and_contrasts(rng):
     w, e = rng.normal(size=(2, 3000))
     x = rng.uniform(0, 3, 3000) + 0.3 * w
     table = {"w": w, "x": x, "y": x**3 + w + e}
-    assert near(found := effect(table), 3 * np.mean(x**2), 0.7)
-    assert "mean slope" in found.notices[0]
+    assert near(found := effect(table), np.linalg.lstsq(np.c_[x, w, x**0], x**3)[0][0], 0.7)
+    assert "mean of its slopes" in found.notices[0]
     assert near(found := effect(table, level=2, reference=1), 7, 0.4)
     assert found.contrast == "x = 2 against 1"
 

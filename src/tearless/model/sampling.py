@@ -118,6 +118,8 @@ class Model:
 
 def _refuse_open(graph: Record, held: Mapping[int, float], asked: set[int]) -> None:
     """The result is one for the whole class unless an undecided edge leads from held to asked."""
+    if not held:
+        return
     pattern = pattern_of(graph)
     open_edges = [
         f"{graph.label(x)!r} - {graph.label(i)!r}"

@@ -197,7 +197,9 @@ class _Tester:
             return np.zeros((0, self.n), np.float32)
         R = self._residuals(j, self._basis(j, parents, [], cases), cases)
         wide = np.zeros((len(R), self.n), np.float32)
-        wide[:, cases if len(cases) < self.n else slice(None)] = R / np.sqrt(np.vecdot(R, R) + 1e-9 * len(cases))[:, None]
+        wide[:, cases if len(cases) < self.n else slice(None)] = (
+            R / np.sqrt(np.vecdot(R, R) + 1e-9 * len(cases))[:, None]
+        )
         return wide
 
     def findings(

@@ -12,7 +12,8 @@ from tearless.errors import InputError
 from tearless.model.cells import labels, positions
 from tearless.questions.asking import Question, described
 from tearless.questions.choice import Way, ways
-from tearless.questions.estimator import POOR_OVERLAP, Estimate, Study, Unidentified, estimate
+from tearless.questions.design import Study, Unidentified
+from tearless.questions.estimator import POOR_OVERLAP, Estimate, estimate
 from tearless.questions.result import Contrast, Effect, combined, preceded
 from tearless.questions.rows import Rows
 from tearless.scores.basis import FEW
@@ -69,8 +70,9 @@ class _Group:
             apart = f", {question.lag} steps apart" * bool(question.lag)
             count = counted(int(whole.sum()), "row")
             raise InputError(f"Only {count}{given} hold both the cause and the outcome{apart}.")
-        if np.ptp(x[whole]) == 0:
-            raise InputError(f"{self.cause.name!r} does not vary among these rows.")
+        for node, cells in (question.x, x), (question.y, y):
+            if np.ptp(cells[whole]) == 0:
+                raise InputError(f"{graph.label(node)!r} does not vary among these rows.")
         events = np.array(question.events)[:, None]
         self.Y = np.where(np.isnan(y), np.nan, y == events) if len(events) else y[None]
         self.x, self.used, self.arms = x, int(whole.sum()), list[float]()
@@ -174,7 +176,7 @@ class _Group:
             yield f"{start} {end}" + advice * (self.among is None)
         if found.curved and not self.question.pairs:
             yield (
-                f"The effect is curved in {name!r}, and this is its mean slope over the rows. "
+                f"The effect is curved in {name!r}, and this is a mean of its slopes. "
                 "level and reference compare two values."
             )
         if not way.acts:

@@ -54,7 +54,7 @@ class Features:
         self._order: list[int] = (-_plain(S, T)).argsort().tolist()  # by what they matter alone
         low, high = S.min(axis=1, keepdims=True), S.max(axis=1, keepdims=True)
         self._unbent = set(np.flatnonzero(((low < S) & (high > S) & (S != 0)).any(axis=1)).tolist())
-        self._numbers, self._whole = set(self._unbent), not np.isnan(Z.sum())
+        self._bending, self._whole = set(self._unbent), not np.isnan(Z.sum())
         self._bent: list[int] = []
         self._factors: list[Floats] = []  # terms that may enter a product, beside the lines
         self._grids: dict[tuple[int, int], int] = {}  # how many surfaces each pair has had
@@ -64,6 +64,16 @@ class Features:
         """The lines and then the other terms, on all cases."""
         lines = self.Z[self.lines] if self.crowded else self.Z
         return np.vstack([lines, *self.terms]) if self.terms else lines
+
+    def numbers(self) -> list[int]:
+        """Of the matrix's rows. A line has its place in Z, and other terms count on from there."""
+        return [*self.lines, *range(len(self.Z), len(self.Z) + len(self.terms))]
+
+    def screened(self, numbers: list[int]) -> Floats:
+        """These terms on `some` of the cases, with missing cells at the mean."""
+        p = len(self.Z)
+        rows = (self.S[k] if k < p else filled(self.terms[k - p][self.some]) for k in numbers)
+        return stacked(rows, self.m)
 
     def outside(self, V: Floats) -> Floats:
         """What the terms leave of these rows."""
@@ -118,7 +128,7 @@ class Features:
 
         The sums are the targets' own, and those along which a residual curves most (Li, 1992).
         """
-        lines = self._leading(self._numbers, _FACTORS)
+        lines = self._leading(self._bending, _FACTORS)
         if len(lines) < 2 or not self._whole or self._indices > 2:
             return
         S, directions = self.S[lines], []
@@ -159,7 +169,7 @@ class Features:
 
     def _add_surfaces(self, R: Floats) -> None:
         """A grid of bumps over two numbers, and a finer one each time that it is not enough."""
-        leading = dict.fromkeys(self._bent + self._leading(self._numbers, _SURFACES))
+        leading = dict.fromkeys(self._bent + self._leading(self._bending, _SURFACES))
         if not (pairs := list(combinations(sorted(list(leading)[:_SURFACES]), 2))):
             return
         bins = {i: _bins(self.S[i], _GRIDS[0]) for i in leading}

@@ -95,7 +95,7 @@ def _simulated(graph: Record, question: Question) -> list[tuple[float, float | N
         shares = law.probabilities(state[:, parents]).mean(axis=0)
         return np.asarray(np.equal.outer(question.events, law.values) @ shares)
 
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         if question.pairs:
             means = {cell: mean(cell) for pair in question.pairs for cell in pair}
             found = [(means[a] - means[b], means[a] / means[b]) for a, b in question.pairs]

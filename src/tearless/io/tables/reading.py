@@ -166,7 +166,7 @@ def states(
     preprocessing: Preprocessing,
     wanted: Collection[int],
 ) -> tuple[list[int], Floats]:
-    """Which of the `wanted` columns the data has, and those encoded, with a row for each of its rows.
+    """Which `wanted` columns the data has, and those encoded, with a row for each of its rows.
 
     A row without a full history has NaN for its lagged cells.
     """

@@ -120,18 +120,24 @@ class Posterior:
         """Batch by batch: `size` draws for each row, by node, and their weights, which add to 1.
 
         The hidden nodes' noise is drawn from a Gaussian, and weighted by the evidence. While a
-        row's weights are worth fewer draws than `enough`, its Gaussian moves towards them.
+        row's weights are worth fewer draws than `enough`, its Gaussian moves towards them. A quarter
+        of the draws stay as they were, so that no second peak is lost.
         """
         k, history = len(self.hidden), self.model.rows(size, rng) if self.past else None
-        E = _stratified(size, k, rng)
+        stay = size // 4
+        E = np.vstack([_stratified(count, k, rng) for count in (stay, size - stay)])
         for part in _batches(X, size * (len(self.nodes) + k)):
             mean, root = np.zeros((len(part), 1, k)), np.tile(np.eye(k), (len(part), 1, 1))
             V, W = np.empty((len(self.nodes), len(part), size)), np.zeros((len(part), size))
             best, todo = np.full(len(part), -1.0), np.arange(len(part))
-            for _ in range(_STAGES):
+            for stage in range(_STAGES):
                 Z = mean[todo] + E @ root[todo]
+                Z[:, :stay] = E[:stay]
                 drawn, logs = self._weighed(part[todo], Z, history)
-                logs += (np.vecdot(E, E) - np.vecdot(Z, Z)) / 2
+                if stage:
+                    U = (Z - mean[todo]) @ np.linalg.inv(root[todo])
+                    odds = (np.vecdot(Z, Z) - np.vecdot(U, U)) / 2 + np.log(size / stay - 1)
+                    logs -= np.logaddexp(0, odds - np.linalg.slogdet(root[todo])[1][:, None])
                 worth = effective(weights := _scaled(logs))
                 better = worth > best[todo]
                 V[:, todo[better]], W[todo[better]] = drawn[:, better], weights[better]
@@ -152,8 +158,8 @@ class Posterior:
         V = X.T[self.nodes].repeat(shape[1], axis=1)
         if history is not None:
             V[[place[i] for i in self.past]] = np.tile(history.T[self.past], len(X))
-        noise, logs = dict(zip(self.hidden, Z.reshape(V.shape[1], -1).T, strict=True)), 0 * V[0]
-        logs[:] = 0.0
+        noise = dict(zip(self.hidden, Z.reshape(V.shape[1], -1).T, strict=True))
+        logs = np.zeros(V.shape[1])
         with np.errstate(all="ignore"):
             for j in self.families:
                 parents, law = self.model.mechanisms[j]

@@ -1,6 +1,5 @@
 """One weighted regression, its mean contrasts, and each row's influence on them."""
 
-
 import numpy as np
 
 from tearless.arrays import Floats

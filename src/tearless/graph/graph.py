@@ -135,9 +135,10 @@ class Graph(Record):
 
         from tearless.questions.queries import query
 
-        found = pd.Series(query(self, column, given, do), dtype=float, name=column)
+        found = query(self, column, given, do)
         by_level = self.columns[self.position(column)].levels or "mean" not in found
-        return found.rename_axis(column if by_level else None)
+        index = pd.Index(list(found), name=column if by_level else None)
+        return pd.Series(list(found.values()), index, float, column)
 
     def predict(
         self,

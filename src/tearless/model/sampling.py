@@ -1,6 +1,9 @@
 """Rows drawn from a fitted model, left alone or under an intervention."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
+from math import prod
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +15,8 @@ from tearless.dag.equivalence import topological_order
 from tearless.dag.members import pattern_of
 from tearless.dag.record import Record
 from tearless.errors import InputError
-from tearless.mechanisms.laws import Number, Tally
+from tearless.mechanisms import Mechanism
+from tearless.mechanisms.laws import Levels, Number, Tally
 from tearless.mechanisms.predictors import Curve
 from tearless.wording import listed
 
@@ -20,6 +24,9 @@ MAX_CELLS = 1_000_000_000
 _MAX_MEMORY, _USUAL_MEMORY = 5000, 200  # steps
 _STRETCHES = 1024  # of a series, which are drawn side by side
 _SETTLED = 1e-9
+# What every question to one graph needs. A graph never changes, and takes its entry with it.
+_PREPARED: WeakKeyDictionary[Record, tuple[list[Mechanism], list[int], dict[int, Floats]]]
+_PREPARED = WeakKeyDictionary()
 
 
 class Model:
@@ -36,14 +43,32 @@ class Model:
         asked: set[int] | None = None,
     ) -> None:
         """Only the nodes that are `asked` for, by default all, must not hang on undecided edges."""
-        self.graph, self.held, self.mechanisms = graph, held, mechanisms_of(graph, purpose)
+        if graph not in _PREPARED:
+            order = topological_order(len(graph.columns), map(graph.ends, graph.links))
+            _PREPARED[graph] = mechanisms_of(graph, purpose), order, {}
+        self.graph, self.held = graph, held
+        self.mechanisms, self.order, self._tables = _PREPARED[graph]
         self.d = len(graph.columns)
         self.size = self.d * (graph.lags + 1)
-        self.order = topological_order(self.d, map(graph.ends, graph.links))
         self.parents = [set[int]() for _ in range(self.size)]  # that a node's value hangs on
         for j, mechanism in enumerate(self.mechanisms):
             self.parents[j].update(() if j in held else mechanism.parents)
         _refuse_open(graph, held, set(range(self.d)) if asked is None or graph.lags else asked)
+
+    def table(self, j: int, most: int) -> Floats | None:
+        """Column j's probabilities, with an axis for each parent's levels and a last for its own.
+
+        There is none unless they all have named levels, in at `most` so many combinations.
+        """
+        parents, law = self.mechanisms[j]
+        if j not in self._tables:
+            shape = [len(self.graph.columns[i % self.d].levels) for i in (*parents, j)]
+            if not (isinstance(law, Levels) and 0 < prod(shape) <= most):
+                return None
+            P = np.array(list(product(*map(range, shape[:-1]))), float)
+            table = law.probabilities(P) @ np.equal.outer(law.values, range(shape[-1]))
+            self._tables[j] = table.reshape(shape)
+        return self._tables[j]
 
     def run(self, state: Floats, nodes: Iterable[int], noise: Iterable[Floats]) -> None:
         """Fill in these nodes, in this order, each from its standard Gaussian noise."""

@@ -64,7 +64,7 @@ class Question(NamedTuple):
         cause, outcome = graph.columns[self.x], graph.columns[self.y]
         changes = [(cause.name, f"one more unit of {cause.name}")] * (not self.pairs)
         for level, reference in (labels(cause, pair) for pair in self.pairs):
-            named = "" if cause.levels else f"{cause.name} = "
+            named = "" if isinstance(level, str) else f"{cause.name} = "
             changes.append((level, f"{named}{_word(level)} against {_word(reference)}"))
         if len(self.events) < 2:
             return changes

@@ -16,6 +16,7 @@ from tearless.model.cells import Condition
 from tearless.model.sampling import Model
 
 _MOST_ENTRIES, _CELLS = 2**24, 2**21  # of a factor; of the arrays of one batch
+_MOST_LISTED = 2**14  # entries of a table that is kept
 _STAGES, _WIDER = 12, 1.3
 Factor = tuple[tuple[int, ...], Floats]  # Its first axis is the rows.
 
@@ -71,18 +72,24 @@ class Posterior:
                 meeting = [factor for factor in factors if node in factor[0]]
                 factors = [factor for factor in factors if node not in factor[0]]
                 factors.append(_product(meeting, node))
-            found.append(_product(factors, None)[1])
+            found.append(
+                np.broadcast_to(_product(factors, None)[1], (len(part), len(values[target])))
+            )
         return np.vstack(found)
 
     def _factor(self, j: int, scope: list[int], values: dict[int, Floats], X: Floats) -> Floats:
         parents, law = self.model.mechanisms[j]
-        grid = dict(
-            zip(scope, np.ix_(np.zeros(1), *map(values.__getitem__, scope))[1:], strict=True)
-        )
+        grid = {i: values[i].reshape(-1, *[1] * k) for k, i in enumerate(scope[::-1])}
+        cells = [
+            grid[i] if i in grid else X[:, i].reshape(-1, *[1] * len(scope)) for i in (*parents, j)
+        ]
+        if j not in self.within and (table := self.model.table(j, _MOST_LISTED)) is not None:
+            found: Floats = table[tuple(x.astype(int) for x in cells)]
+            return found if found.ndim > len(scope) else found[None]
         shape = len(X), *(len(values[i]) for i in scope)
         V = np.empty((len(parents) + 1, *shape))
-        for k, i in enumerate([*parents, j]):
-            V[k] = grid[i] if i in grid else X[:, i].reshape(-1, *[1] * len(scope))
+        for row, x in zip(V, cells, strict=True):
+            row[:] = x
         *_, y = V = V.reshape(len(V), -1)
         logs = _log_prob(law, V[:-1].T, y).reshape(len(X), -1)
         if j in self.within:
@@ -120,8 +127,8 @@ class Posterior:
         """Batch by batch: `size` draws for each row, by node, and their weights, which add to 1.
 
         The hidden nodes' noise is drawn from a Gaussian, and weighted by the evidence. While a
-        row's weights are worth fewer draws than `enough`, its Gaussian moves towards them. A quarter
-        of the draws stay as they were, so that no second peak is lost.
+        row's weights are worth fewer draws than `enough`, its Gaussian moves towards them. A
+        quarter of the draws stay as they were, so that no second peak is lost.
         """
         k, history = len(self.hidden), self.model.rows(size, rng) if self.past else None
         stay = size // 4
@@ -237,10 +244,13 @@ def _product(factors: list[Factor], without: int | None) -> Factor:
     """Their product, summed over one node. Each row is rescaled, so that none underflows."""
     scope = sorted({i for nodes, _ in factors for i in nodes})
     total = np.ones(1)
-    for nodes, table in factors:
+    for k, (nodes, table) in enumerate(factors):
         shape = [table.shape[1 + nodes.index(i)] if i in nodes else 1 for i in scope]
-        total = total * table.transpose(0, *(1 + np.argsort(nodes))).reshape(-1, *shape)
-        total /= total.max(axis=tuple(range(1, total.ndim)), keepdims=True).clip(1e-300)
+        total = total * table.transpose(0, *(1 + nodes.index(i) for i in sorted(nodes))).reshape(
+            -1, *shape
+        )
+        if k % 8 == 7 or k == len(factors) - 1:
+            total /= np.maximum(total.max(axis=tuple(range(1, total.ndim)), keepdims=True), 1e-300)
     if without is None:
         return tuple(scope), total
     return tuple(i for i in scope if i != without), total.sum(axis=1 + scope.index(without))

@@ -91,7 +91,9 @@ def predict(model: Model, X: Floats, j: int) -> Floats:
         else:
             k = len(posterior.hidden)
             size = int(max(min(_DRAWS / len(X), 2**12), _DRAWS_A_NODE * k * min(k, 8)))
-            batches = posterior.particles(part, size, min(size / (2 + 2 * k), 200), np.random.default_rng(0))
+            batches = posterior.particles(
+                part, size, min(size / (2 + 2 * k), 200), np.random.default_rng(0)
+            )
             sums = [((W[:, None] @ summary(V[j]))[:, 0], W.sum(axis=1) > 0) for V, W in batches]
             found[rows] = np.vstack([np.where(some[:, None], x, np.nan) for x, some in sums])
     return found

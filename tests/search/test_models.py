@@ -63,7 +63,7 @@ def test_lines_only_when_asked():
     [
         lambda X: np.exp(1.3 * X),
         lambda X: np.digitize(X, [-1, -0.3, 0.4, 1.1]),
-        lambda X: X.clip(0),
+        lambda X: X.clip(0.6),
     ],
     ids=["log-normal", "ratings", "floored"],
 )

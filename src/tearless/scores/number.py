@@ -222,7 +222,7 @@ class NumberScore:
     def _with_spread(self, design: Design, G: Floats, model: _Model) -> _Model | None:
         """By Fisher's scoring on the residuals' capped sizes, in turns with a weighted f."""
         n, p, r = self.n, len(design.D), model.residual
-        e, log_scale, found = r, np.zeros(n), []
+        e, log_scale, found = r, np.zeros(n), list[_Model]()
         for _ in range(_SPREAD_STEPS if p else 0):
             sizes = np.abs(e)
             capped = np.minimum(sizes, cap := 3 * sizes.sum() / n)

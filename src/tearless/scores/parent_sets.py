@@ -76,16 +76,34 @@ def _regressions(score: Gaussian, j: int, candidates: Ints) -> Iterator[Batch]:
             continue
         for t, end in enumerate(ends[:low][::-1].tolist()):
             states = _doubled(states, end, levels[t])
-        if w > 1:
-            _eliminate(states := states.copy(), 1, 0)
-        v, noise = states.diagonal(0, 1, 2)
-        log_dets = np.log(np.maximum(v, RESOLUTION * noise).T).sum(axis=0)
-        yield Batch(first, log_dets, low_prices + (price + crowding[size:]).take(low_sizes))
+        yield Batch(
+            first, _log_dets(states), low_prices + (price + crowding[size:]).take(low_sizes)
+        )
+
+
+def log_dets_of(C: Floats, ends: Ints) -> Floats:
+    """For several children at once: a row for each, and a column for each set of its candidates.
+
+    C has a covariance for each child. Its blocks end at `ends`: the child's, then the candidates'
+    from the last to the first.
+    """
+    C = C.transpose(1, 2, 0)
+    states = np.array([C, C * np.eye(len(C))[..., None]], order="C")
+    for end in ends[-2::-1].tolist():
+        states = _doubled(states, end)
+    return _log_dets(states).reshape(-1, C.shape[2]).T
+
+
+def _log_dets(states: Floats) -> Floats:
+    if states.shape[1] > 1:
+        _eliminate(states := states.copy(), 1, 0)
+    v, noise = states.diagonal(0, 1, 2)
+    return np.asarray(np.log(np.maximum(v, RESOLUTION * noise).T).sum(axis=0))
 
 
 def subset_sums(values: NDArray[Number]) -> NDArray[Number]:
-    """At each set's number, the sum of its members' values."""
-    sums = np.zeros(2 ** len(values), values.dtype)
+    """At each set's number, the sum of its members' values. Further axes are kept."""
+    sums = np.zeros((2 ** len(values), *values.shape[1:]), values.dtype)
     for t, value in enumerate(values):
         np.add(sums[: 2**t], value, out=sums[2**t : 2 ** (t + 1)])
     return sums

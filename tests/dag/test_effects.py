@@ -128,7 +128,7 @@ def test_a_range_through_time_is_that_of_all_members():
         (series(), ("a", "b", -1), "lag must be"),
         (series(own=3.0), ("a", "b", 5000), "unstable"),
         (replace(chain(), links=()), ("a", "b"), "does not show that there is no effect"),
-        (replace(chain(), model="nonlinear"), ("a", "b"), "nonlinear"),
+        (replace(chain(), model="nonlinear"), ("a", "b"), "needs its data"),
         (replace(chain(), equations=None), ("a", "b"), "Refit"),
     ],
 )

@@ -168,3 +168,15 @@ def test_only_the_undecided_edges_that_matter_stop_a_query():
 def test_queries_that_are_refused(arguments, words):
     with pytest.raises(InputError, match=words):
         curved_graph().query(*arguments)
+
+
+def test_learned_mechanisms_keep_an_interaction_and_a_saturation():
+    rng = np.random.default_rng(0)
+    frail, drug, x = rng.random(6000) < 0.25, rng.random(6000) < 0.5, rng.normal(size=6000)
+    table = pd.DataFrame({"frail": frail, "drug": drug, "x": x})
+    table["well"] = rng.random(6000) < 0.2 + 0.5 * (frail & drug)
+    table["hit"] = rng.random(6000) < expit(2 * x - 2.5)
+    graph = tearless.learn(table, knowledge=tearless.Knowledge(exogenous=["frail", "drug", "x"]))
+    on, off = (graph.query("well", do={"drug": level})[True] for level in (True, False))
+    assert on - off == pytest.approx(0.125, abs=0.03)
+    assert graph.query("hit", do={"x": 3})[True] == pytest.approx(expit(3.5), abs=0.015)

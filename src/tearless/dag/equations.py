@@ -32,7 +32,9 @@ def require_equations(graph: Record, purpose: str) -> None:
             f"{purpose} needs a model, and this nonlinear graph keeps only its edges' strengths. "
             "Refit it on its data first."
         )
-    if graph.equations is None:
+    wide = {j for j, column in enumerate(graph.columns) if column.width > 1}
+    bare = wide and any(e.coefficients is None and wide & {*e[:2]} for e in graph.links)
+    if graph.equations is None or (bare and not graph.mechanisms):
         raise InputError(f"{purpose} needs fitted weights. Refit the graph on its data first.")
 
 

@@ -29,9 +29,12 @@ _NO_ROWS = (
 def implied(graph: Record, question: Question, turn: Callable[[list[Pair]], Record]) -> Effect:
     """`turn` gives the graph, with its model, once some undecided edges point as these arrows."""
     try:
-        require_equations(graph, "An effect without the data")
-    except InputError as error:
-        raise InputError(f"{error} Or pass the data to estimate it.") from None
+        require_equations(graph, "An effect")
+    except InputError:
+        raise InputError(
+            "This graph has neither rows nor fitted weights, so an effect needs its data. Refit it "
+            "on the data, or pass that."
+        ) from None
     choices = ways(graph, question, range(len(graph.columns) * (graph.lags + 1)))
     if all(way.nodes is None for way in choices):
         return preceded(graph, question)

@@ -69,3 +69,12 @@ def test_a_check_needs_rows(tmp_path):
         tearless.load(tmp_path / "g.json").check()
     with pytest.raises(InputError, match="none of the columns"):
         drawn("ab").check(pd.DataFrame({"c": [1, 2, 3]}))
+
+
+def test_a_copy_is_checked_and_a_constant_is_passed_over():
+    a, e = np.random.default_rng(0).normal(size=(2, 200))
+    table = pd.DataFrame({"a": a, "b": 2 * a, "c": a + e, "d": 1.0})
+    assert not drawn("ab", "bc", "cd").check(table).contradicted
+    found = drawn("bc", "cd", names="a").check(table)
+    assert pairs(found.missing)[0] == {"a", "b"}
+    assert "'d'" in found.notices[0]

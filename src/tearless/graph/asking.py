@@ -124,13 +124,12 @@ def _rows(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Rows
         for name in reading:
             raise InputError(f"{name} says how to read the data, so it needs data.")
         return Rows.of(graph, held.table, everything) if held.table else None
-    measured, part = list(everything), graph
+    part = graph
     if not graph.report.rows:  # It was drawn, and may name what nobody measured.
         present = names_in(data, graph.names, reweighing.options_for(graph, data, "l2", reading))
-        measured = [j for j in everything if graph.names[j] in present]
-        part = replace(graph, columns=tuple(graph.columns[j] for j in measured))
-    table = reweighing.table_for(part, data, "l2", reading, keep_rows=True)[0]
-    return Rows.of(graph, table, measured)
+        part = replace(graph, columns=tuple(graph.columns[graph.position(n)] for n in present))
+    table = reweighing.table_for(part, data, "l2", reading, asking=True)[0]
+    return Rows.of(graph, table, list(map(graph.position, table.names)))
 
 
 def _turned(graph: Record, arrows: list[Pair]) -> Record:

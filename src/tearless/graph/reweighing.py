@@ -150,19 +150,23 @@ def options_for(graph: Record, data: Any, loss: str, reading: dict[str, Any]) ->
 
 
 def table_for(
-    graph: Record, data: Any, loss: str, reading: dict[str, Any], keep_rows: bool = False
+    graph: Record, data: Any, loss: str, reading: dict[str, Any], asking: bool = False
 ) -> tuple[Table, Options]:
+    """For `asking` rather than fitting, it has every row, and lacks a column that is of no use."""
     given, options = graph.report.options, options_for(graph, data, loss, reading)
-    keep_rows = (keep_rows and not options.sample_size) or loss != "l2"
+    keep_rows = (asking and not options.sample_size) or loss != "l2"
     as_given = bool(given.get("published")) or loss != "l2"
     seed = given.get("random_state", options.random_state)  # A long table gives the same sample.
-    table = read_table(data, options, seed=seed, keep_rows=keep_rows, as_published=as_given)
+    table = read_table(
+        data, options, seed=seed, keep_rows=keep_rows, keep_copies=asking, as_published=as_given
+    )
     check_values(table, loss)
     position = {name: k for k, name in enumerate(table.names)}
     for name in graph.names:
-        if name not in position:
+        if name not in position and not asking:
             raise InputError(f"The column {name!r} cannot be fitted. {' '.join(table.notices)}")
-    return permuted(table, np.array([position[name] for name in graph.names])), options
+    order = np.array([position[name] for name in graph.names if name in position])
+    return permuted(table, order), options
 
 
 def _cut_raw_weights(graph: R, threshold: float) -> R:

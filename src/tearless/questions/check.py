@@ -135,7 +135,7 @@ def check(graph: Record, rows: Rows) -> Check:
             f"Only each column's {most} worst pairs were followed up: {unseen:,} more may fail."
         )
     if hidden := [repr(name) for j, name in enumerate(graph.names) if j not in measured]:
-        notices.append(f"Not in the data, so their effects are not checked: {listed(hidden)}.")
+        notices.append(f"Absent or constant, so their effects are not checked: {listed(hidden)}.")
     idle.sort(key=lambda found: -found.p_value)
     return Check(tuple(failed), tuple(idle), tests, len(rows.encoded), tuple(notices))
 

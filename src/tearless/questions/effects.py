@@ -28,7 +28,7 @@ def estimated(graph: Record, rows: Rows, question: Question, adjust: list[int] |
     x, y = question.x, question.y
     for node in x, y, *question.given, *(adjust or ()):
         if node not in rows.spans:
-            raise InputError(f"The data lacks the column {graph.name(node)!r}.")
+            raise InputError(f"{graph.name(node)!r} is not in the data, or is constant there.")
     if adjust is None:
         choices = ways(graph, question, rows.spans)
     elif x in adjust or (y in adjust and not question.lag):
@@ -46,7 +46,9 @@ def estimated(graph: Record, rows: Rows, question: Question, adjust: list[int] |
     effect = combined(found)
     notices = [*effect.notices, *rows.notices]
     if hidden := [repr(name) for j, name in enumerate(graph.names) if j not in rows.spans]:
-        notices.append(f"Not in the data, and so taken to be unmeasured: {listed(hidden)}.")
+        notices.append(
+            f"Not in the data or constant there, so taken to be unmeasured: {listed(hidden)}."
+        )
     return replace(effect, notices=tuple(notices))
 
 

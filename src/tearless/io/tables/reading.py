@@ -36,6 +36,7 @@ def read_table(
     *,
     seed: int = 0,
     keep_rows: bool = False,
+    keep_copies: bool = False,
     as_published: bool = False,
     client: Any = None,
     monitor: Monitor | None = None,
@@ -111,7 +112,7 @@ def read_table(
     _refuse_overflow(table, found, encoder)
 
     aside = [*source.left_out, *keys, *dummies, *(source.names[j] for j in typed.aside)]
-    if not keep_all and (copies := find_copies(table.moments, table.rows)):
+    if not (keep_all or keep_copies) and (copies := find_copies(table.moments, table.rows)):
         names = table.names
         told += [notices.copied(names[j], names[i]) for j, i in copies.items()]
         aside += [names[j] for j in copies]

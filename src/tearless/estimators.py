@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tearless.errors import InputError
-from tearless.io.tables.reading import encode
+from tearless.io.sources.several import several
+from tearless.io.tables.reading import conditions_in, encode
 from tearless.learning import learned
 from tearless.likelihood import Mechanisms, Regressions
 from tearless.options import Options
@@ -70,7 +71,10 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         """The mean log likelihood of the rows of `X`. On held-out rows, higher is better."""
         check_is_fitted(self)
         X, columns = self._validated(X, reset=False), self.graph_.columns
-        return self._likelihood.score(encode(X, columns, self._options, self._preprocessing))
+        rows = encode(X, columns, self._options, self._preprocessing)
+        if self.graph_.conditions:
+            return Mechanisms(self.graph_).score_under(rows, conditions_in(X, self._options))
+        return self._likelihood.score(rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -96,7 +100,8 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
 
 
 def _is_file(X: Any) -> bool:
-    return isinstance(X, str | os.PathLike | IOBase)
+    """Or several tables, whose columns are likewise known only once they are read."""
+    return isinstance(X, str | os.PathLike | IOBase) or bool(several(X))
 
 
 def _is_read_by_name(X: Any) -> bool:

@@ -21,6 +21,8 @@ from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.papers.registry import method_for
 from tearless.pipeline import fit_table
+from tearless.pipeline.conditions import condition_notices
+from tearless.scores.aims import check_conditions, with_targets
 from tearless.solvers import blas
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table
@@ -42,6 +44,8 @@ def learn(data: Any, **options: Any) -> Graph:
     - `noise="equal"`: assume one noise variance, which settles every direction;
     - `knowledge`: forbidden edges, required edges and tiers, as a `Knowledge` or a Tetrad file;
     - `lags`: for time series, how many earlier rows may be causes;
+    - `condition`: the column that names each row's experiment or batch, and `targets`, what each
+      one aimed at. A list or a dict of tables also makes conditions;
     - `bootstrap`: how many resamples to rate the edges on.
 
     `tearless.options.Options` lists them all. Bad input raises `InputError`.
@@ -85,7 +89,10 @@ def prepare(
         monitor=monitor,
     )
     check_values(table, options.loss)
+    check_conditions(table := with_targets(table, options.targets), options)
     described = {name: _plain(getattr(options, name)) for name in given if name != "client"}
+    if options.targets:
+        described["targets"] = _plain(table.context.targets)
     constraints = Constraints.none(table.moments.m, table.moments.d)
     if knowledge is not None:
         knowledge = knowledge.renamed(table.preprocessing.dummies)
@@ -98,7 +105,7 @@ def prepare(
 
 def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -> Record:
     """Complete the report with the options, and with what the user should know of this fit."""
-    report, notices = record.report, list(table.notices)
+    report, notices = record.report, [*table.notices, *condition_notices(record, table)]
     if report.rows <= len(table.columns):
         notices.append(
             f"{report.rows} rows are few for {len(table.columns)} columns: "

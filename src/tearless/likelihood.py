@@ -1,5 +1,7 @@
 """How well a graph predicts rows that it has not seen."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +15,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from tearless.arrays import Floats
+from tearless.dag.conditions import model_under
 from tearless.dag.equations import mechanisms_of
 from tearless.dag.record import Record
 from tearless.model.cells import cells
@@ -37,6 +40,14 @@ class Mechanisms:
             if len(family) and any(self.graph.equations[j].variance):
                 total += float(mechanism.law.log_prob(family[:, 1:], family[:, 0]).mean())
         return total
+
+    def score_under(self, rows: Floats, conditions: Sequence[str]) -> float:
+        """Each row by the mechanisms of its condition. A new one is taken to be unperturbed."""
+        labels, total = np.array(conditions, object), 0.0
+        for label, count in Counter(conditions).items():
+            graph = model_under(self.graph, label if label in self.graph.conditions else None)
+            total += count * Mechanisms(graph).score(rows[labels == label])
+        return total / len(rows)
 
 
 class Regressions:

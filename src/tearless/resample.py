@@ -13,6 +13,7 @@ from tearless.arrays import Ints
 from tearless.dag.equivalence import Pair
 from tearless.dag.record import Confidence, Edge, Record
 from tearless.errors import InputError
+from tearless.model.changes import refitted
 from tearless.model.fitting import fitted, scores_for
 from tearless.monitor import Monitor
 from tearless.options import Options
@@ -99,6 +100,8 @@ class Resampling:
         """The edges found, or why the resample could not be fitted."""
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
         drawn = draw_rows(len(self.table.rows), self.block, rng)
+        if several := len(self.table.context.conditions) > 1:
+            drawn = _within_conditions(self.table, self.block, rng)
         try:
             table = resampled(self.table, drawn)
             fit = self.refit(self._searched(table, drawn), int(rng.integers(2**31)), monitor)
@@ -106,14 +109,19 @@ class Resampling:
             return _cause(error)
         weights = {fit.ends(edge): edge.weight for edge in fit.links}
         short = {j for i, j in self.weighed if (i, j) not in weights} | self.curved
+        if several:  # Its search saw only the distinct rows.
+            short = {j for _, j in self.weighed}
         if not (short and self.loss):
             return Resample(fit.links, [weights[ends] for ends in self.weighed])
         again = dict.fromkeys((i, j) for i, j in self.weighed if j in short)
-        scores = scores_for(table, again) if self.curved and self.loss == "l2" else None
-        links = fitted(table, again, self.loss, scores).links
+        if several:
+            links = refitted(fit, again, table, bool(self.curved)).links
+        else:
+            scores = scores_for(table, again) if self.curved and self.loss == "l2" else None
+            links = fitted(table, again, self.loss, scores).links
         for ends, edge in zip(again, links, strict=True):
             # A weight from the distinct rows alone would vary too little.
-            if ends not in weights or edge.target in self.curved:
+            if several or ends not in weights or edge.target in self.curved:
                 weights[ends] = edge.weight
         links = tuple(edge._replace(weight=weights[fit.ends(edge)]) for edge in fit.links)
         return Resample(links, [weights[ends] for ends in self.weighed])
@@ -144,6 +152,14 @@ def draw_rows(n: int, block: int, rng: np.random.Generator) -> Ints:
     return (starts[:, None] + np.arange(block)).ravel()[:n] % n
 
 
+def _within_conditions(table: Table, block: int, rng: np.random.Generator) -> Ints:
+    """Each condition keeps its size, which the experimenter chose."""
+    labels = table.context.condition
+    assert labels is not None
+    parts = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
+    return np.concatenate([rows[draw_rows(len(rows), block, rng)] for rows in parts])
+
+
 def rated(links: Edges, fits: Sequence[Resample]) -> tuple[Edges, Edges]:
     """The `links` with their confidence, and the frequent links that are not among them."""
     seen: defaultdict[tuple[int, int, int], dict[int, Edge]] = defaultdict(dict)
@@ -152,8 +168,8 @@ def rated(links: Edges, fits: Sequence[Resample]) -> tuple[Edges, Edges]:
             seen[_link(edge)][k] = edge
     kept = []
     for place, edge in enumerate(links):
-        refitted = {k: fit.weights[place] for k, fit in enumerate(fits) if fit.weights}
-        kept.append(_rate(edge, seen.pop(_link(edge), {}), refitted, len(fits)))
+        again = {k: fit.weights[place] for k, fit in enumerate(fits) if fit.weights}
+        kept.append(_rate(edge, seen.pop(_link(edge), {}), again, len(fits)))
     frequent = [link for link, copies in seen.items() if len(copies) >= FREQUENT * len(fits)]
     frequent.sort(key=lambda link: (-len(seen[link]), link))
     missed = (

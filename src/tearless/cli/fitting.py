@@ -1,5 +1,6 @@
 """The commands that learn from a table."""
 
+import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,12 +16,19 @@ from tearless.errors import InputError
 from tearless.options import Options
 from tearless.options.declare import declared
 
-File = Annotated[
-    str,
-    Argument(
-        metavar="FILE",
-        help="A table: CSV, Excel, Parquet, Feather, JSON Lines, Stata, SAS, SPSS, .npy, .npz or "
-        ".h5ad, also zipped. - is standard input.",
+_TABLE = (
+    "A table: CSV, Excel, Parquet, Feather, JSON Lines, Stata, SAS, SPSS, .npy, .npz or .h5ad, "
+    "also zipped. - is standard input."
+)
+File = Annotated[str, Argument(metavar="FILE", help=_TABLE)]
+Files = Annotated[list[str], Argument(metavar="FILE...", help=f"{_TABLE} Several are conditions.")]
+Targets = Annotated[
+    list[str] | None,
+    flags.repeatable(
+        "CONDITION=NAME",
+        "A column that a condition aimed at, or none if it is the unperturbed one. Or a CSV file "
+        "of such pairs, under a header.",
+        "Rows",
     ),
 ]
 InitialWeights = Annotated[
@@ -41,9 +49,9 @@ Scheduler = Annotated[
 ]
 
 
-@flags.with_options(Options, without=["client"])
+@flags.with_options(Options, without=["client", "targets"])
 def fit(
-    file: File,
+    files: Files,
     output: flags.Outputs = None,
     kind: flags.Kind = None,
     member: flags.Member = False,
@@ -52,6 +60,7 @@ def fit(
     require: flags.Require = None,
     tier: flags.Tier = None,
     exogenous: flags.Exogenous = None,
+    targets: Targets = None,
     initial_weights: InitialWeights = None,
     scheduler: Scheduler = None,
     **options: Any,
@@ -61,15 +70,19 @@ def fit(
     Prints the edges: as a table on a terminal, and as CSV when piped.
     """
     Options.checked(options)
-    delivery = GraphDelivery(output, kind, member, file, knowledge, initial_weights)
+    delivery = GraphDelivery(output, kind, member, *files, knowledge, initial_weights)
+    if targets:
+        options["targets"] = _targets(targets)
     options |= flags.knowledge_option(knowledge, forbid, require, tier, exogenous)
     if initial_weights:
         options["initial_weights"] = _matrix(initial_weights)
     with _cluster(scheduler) as client, explaining_the_first_run(options):
-        delivery.deliver(tearless.learn(file, client=client, **options))
+        delivery.deliver(
+            tearless.learn(files[0] if len(files) == 1 else files, client=client, **options)
+        )
 
 
-_NOT_ON_A_PATH = ["published", "lambda1", "initial_weights"] + [
+_NOT_ON_A_PATH = ["published", "lambda1", "initial_weights", "targets"] + [
     name for name, known in declared(Options).items() if known.topic in ("Refinement", "Confidence")
 ]
 
@@ -108,6 +121,22 @@ def path(
     finally:
         table = found.table
         print_rows(list(table.columns), list(table.itertuples(index=False)))
+
+
+def _targets(texts: list[str]) -> dict[str, list[str]]:
+    aimed: dict[str, list[str]] = {}
+    for text in texts:
+        if "=" in text:
+            pairs = flags.pairs([text])
+        else:
+            try:
+                rows = [*csv.reader(Path(text).read_text("utf-8-sig").splitlines())][1:]
+            except (OSError, ValueError, csv.Error) as error:
+                raise InputError(f"--targets takes CONDITION=NAME or a CSV file: {error}") from None
+            pairs = [(row[0], [*row, ""][1]) for row in rows if row]
+        for label, name in pairs:
+            aimed.setdefault(label, []).extend([name] * bool(name))
+    return aimed
 
 
 def _matrix(file: Path) -> Any:

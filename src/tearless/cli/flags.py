@@ -132,12 +132,16 @@ def items(texts: Sequence[str]) -> list[str]:
 
 
 def assignments(texts: Sequence[str]) -> dict[str, str]:
-    """`a=1,b=2` as a dict."""
-    pairs = [item.rpartition("=") for item in items(texts)]
-    for name, _, value in pairs:
+    return dict(pairs(texts))
+
+
+def pairs(texts: Sequence[str]) -> list[tuple[str, str]]:
+    """`a=1,b=2` as names and values."""
+    parts = [item.rpartition("=") for item in items(texts)]
+    for name, _, value in parts:
         if not name:
             raise InputError(f"Expected NAME=VALUE, not {value!r}.")
-    return {name: value for name, _, value in pairs}
+    return [(name, value) for name, _, value in parts]
 
 
 def edge(text: str) -> list[str]:

@@ -28,6 +28,9 @@ Given = Annotated[
         "NAME=VALUE", "Only cases with this value, with one of A|B, or in the range LOW..HIGH."
     ),
 ]
+Under = Annotated[
+    str | None, Option(metavar="CONDITION", help="In this condition, and not the unperturbed one.")
+]
 
 
 @flags.with_options(ReadOptions)
@@ -50,6 +53,7 @@ def effect(
         list[str] | None, flags.repeatable("NAMES", "Adjust for these, whatever the graph says.")
     ] = None,
     lag: Annotated[int, Option(metavar="N", help="In a time series, so many steps later.")] = 0,
+    under: Under = None,
     **reading: Any,
 ) -> None:
     """Estimate the effect of one column on another, with its 95% interval."""
@@ -62,6 +66,7 @@ def effect(
         level=level and _value(graph, cause, level),
         reference=reference and _value(graph, cause, reference),
         adjust=adjust and flags.items(adjust),
+        under=under,
         data=data,
         **reading,
     )
@@ -121,6 +126,7 @@ def query(
     column: Asked,
     given: Given = None,
     do: Do = None,
+    under: Under = None,
     member: flags.Member = False,
     data: Data = None,
     loss: Loss = None,
@@ -128,7 +134,7 @@ def query(
 ) -> None:
     """Give a column's probabilities by level, or a number's mean and quantiles."""
     graph = _model(file, member, data, loss, reading)
-    found = graph.query(column, _conditions(graph, given), _settings(graph, do))
+    found = graph.query(column, _conditions(graph, given), _settings(graph, do), under=under)
     headings = ["statistic", column] if found.index.name is None else [column, "probability"]
     print_rows(headings, [(str(key), float(value)) for key, value in found.items()])
 
@@ -139,6 +145,7 @@ def predict(
     table: Annotated[Path, Argument(metavar="TABLE", help="The rows. They may lack columns.")],
     column: Asked,
     do: Do = None,
+    under: Under = None,
     probabilities: Annotated[
         bool, Option("--probabilities", metavar=" ", help="Give a column for each level.")
     ] = False,
@@ -153,7 +160,9 @@ def predict(
     check_table_destination(output, file, table, data)
     graph = _model(file, member, data, None, reading if data else {})
     held = _settings(graph, do)
-    found = graph.predict(table, column, do=held, probabilities=probabilities, **reading)
+    found = graph.predict(
+        table, column, do=held, under=under, probabilities=probabilities, **reading
+    )
     deliver_table(pd.DataFrame(found).rename(columns=str), output)
 
 
@@ -163,6 +172,7 @@ def sample(
     n: Annotated[int, Option(metavar="N", help="Number of rows.")] = 1000,
     do: Do = None,
     given: Given = None,
+    under: Under = None,
     random_state: Annotated[int, Option(metavar="N", help="The seed.")] = 0,
     output: flags.TableOutput = None,
     member: flags.Member = False,
@@ -173,7 +183,9 @@ def sample(
     """Draw rows from a fitted graph, with or without an intervention."""
     check_table_destination(output, file, data)
     graph = _model(file, member, data, loss, reading)
-    rows = graph.simulate(n, _settings(graph, do), random_state, given=_conditions(graph, given))
+    rows = graph.simulate(
+        n, _settings(graph, do), random_state, given=_conditions(graph, given), under=under
+    )
     deliver_table(rows, output)
 
 

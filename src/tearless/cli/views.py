@@ -10,6 +10,7 @@ from rich.text import Text
 
 from tearless.cli.terminal import console
 from tearless.dag.record import Edge, Record, Report
+from tearless.dag.tables import target_table
 from tearless.dag.text import (
     BENT,
     SHAPES,
@@ -35,6 +36,13 @@ def show_graph(graph: Record) -> None:
     if graph.missed_links:
         screen.print("Frequent among the resamples, yet not in this graph", style="bold")
         screen.print("", _edges(graph, graph.missed_links), "")
+    if graph.changes:
+        count, shown = len(graph.changes), target_table(graph)
+        some = f": {_MOST_ROWS} of {count:,}. For all, use -o" * (count > _MOST_ROWS)
+        screen.print(f"What the conditions changed{some}\n", style="bold")
+        shown["stated"] = ["yes" * stated for stated in shown["stated"]]
+        show_rows(list(shown), list(zip(*shown.values(), strict=True))[:_MOST_ROWS])
+        screen.print()
     notes = Table.grid(padding=(0, 2))
     notes.add_column(style="dim", no_wrap=True)
     notes.add_column(overflow="fold")

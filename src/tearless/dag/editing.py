@@ -115,6 +115,7 @@ def around(graph: R, names: Iterable[str], steps: int) -> R:
         columns=tuple(graph.columns[j] for j in new),
         weak_links=(),
         missed_links=(),
+        changes=tuple(c._replace(target=new[c.target]) for c in graph.changes if c.target in new),
         report=replace(graph.report, raw_weights=None, raw_lagged_weights=None, spreads=()),
     )
     return with_links(part, links, f"Kept {len(new)} of {len(graph.columns)} columns.")
@@ -144,6 +145,10 @@ def _renamed(options: dict[str, Any], names: Mapping[str, str], lags: int) -> di
     options = dict(options)
     if types := options.get("types"):
         options["types"] = {new.get(name, name): kind for name, kind in types.items()}
+    if targets := options.get("targets"):
+        options["targets"] = {
+            label: [new.get(name, name) for name in aimed] for label, aimed in targets.items()
+        }
     if knowledge := options.get("knowledge"):
         options["knowledge"] = {
             part: [[new.get(name, name) for name in group] for group in groups]

@@ -66,7 +66,8 @@ def pointed(graph: R, arrows: Iterable[Pair]) -> R:
 def outdated(graph: R) -> R:
     """The graph once its edges have changed: what was fitted to the old ones no longer holds."""
     stale = graph.stale or graph.report.rows > 0
-    return replace(graph, equations=None, mechanisms=(), stale=stale)
+    changes = tuple(change._replace(mechanism=None) for change in graph.changes)
+    return replace(graph, equations=None, mechanisms=(), changes=changes, stale=stale)
 
 
 def without_interval(confidence: Confidence | None) -> Confidence | None:
@@ -89,6 +90,8 @@ def _turn_covered(
 
     def turn(x: int, y: int) -> bool:
         if parents[y] != parents[x] | {x} or own_mechanism(graph, x) or own_mechanism(graph, y):
+            return False
+        if any(change.target in (x, y) for change in graph.changes):
             return False
         if not all(graph.signed(edges[z, y]) for z in parents[y]):
             return False

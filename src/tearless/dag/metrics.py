@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from tearless.dag.conditions import as_parents
 from tearless.dag.edge_list import EdgeList, edge_list, matched
 from tearless.dag.equivalence import Pair, Pattern, cpdag
+from tearless.dag.record import Record
 from tearless.errors import InputError
 
 # A link is a pair of nodes, the lower first. Its mark is the arrow, or None if it is undecided.
@@ -36,6 +38,7 @@ def compare(estimate: Any, truth: Any) -> Comparison:
     Each graph is a Record, a Simulation, a labelled square DataFrame, a d x d matrix, or a
     (lags + 1) x d x d stack of them. Columns match by name if both have names, or else by position.
     A pair that a matrix links both ways is one undecided edge, and its diagonal is ignored.
+    The classes are those that the truth's conditions leave or, if it has none, the estimate's.
     """
     ours, theirs = edge_list(estimate), edge_list(truth)
     place, unmatched = matched(ours.names, ours.d, theirs)
@@ -48,7 +51,8 @@ def compare(estimate: Any, truth: Any) -> Comparison:
     turned = sum(None not in (found[link], true[link]) for link in differing)
     false, right, total = extra + turned, len(shared) - turned, len(found) + len(true)
     unlinked = d * (d - 1) // 2 + lags * d * d - len(true)
-    classes = _class_marks(found, d).items() ^ _class_marks(true, d).items()
+    hits = _hits(truth, place, (lags + 1) * d) or _hits(estimate, list(range(d)), (lags + 1) * d)
+    classes = _class_marks(found, d, hits).items() ^ _class_marks(true, d, hits).items()
     return Comparison(
         shd=extra + missing + turned,
         errors=extra + missing + len(differing),
@@ -76,13 +80,18 @@ def _marks(graph: EdgeList, place: list[int], d: int) -> Marks:
     return marks
 
 
-def _class_marks(marks: Marks, d: int) -> Marks:
+def _hits(graph: Any, place: list[int], first: int) -> list[Pair]:
+    graph = graph if hasattr(graph, "shape") else getattr(graph, "truth", graph)
+    return as_parents(graph, place, first) if isinstance(graph, Record) else []
+
+
+def _class_marks(marks: Marks, d: int, hits: list[Pair]) -> Marks:
     """The marks of the graph's equivalence class. One with a cycle has none, and stays as it is."""
     directed = [arrow for arrow in marks.values() if arrow]
     undecided = [link for link, arrow in marks.items() if not arrow]
     try:
-        pattern = cpdag(d, directed + Pattern(directed, undecided).member())
+        pattern = cpdag(d, hits + directed + Pattern(directed, undecided).member())
     except InputError:
         return marks
-    arrows: Marks = {(min(arrow), max(arrow)): arrow for arrow in pattern.directed()}
+    arrows: Marks = {(min(arrow), max(arrow)): arrow for arrow in {*pattern.directed()} - {*hits}}
     return arrows | dict.fromkeys(pattern.undecided())

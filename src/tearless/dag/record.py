@@ -22,6 +22,7 @@ Reason = Literal[
     "non-gaussian",
     "nonlinear",
     "equal noise",
+    "experiment",
     "knowledge",
     "time",
     "method",
@@ -83,6 +84,18 @@ class WeakLink(NamedTuple):
     target: int
     partial_correlation: float
     lag: int = 0
+
+
+class Change(NamedTuple):
+    """What a condition does to the column `target`. docs/experiments.md explains each field."""
+
+    condition: str
+    target: int
+    change: Literal["shift", "noise", "cut", "equation"]
+    stated: bool = False
+    shift: float | None = None
+    spread: float | None = None
+    mechanism: Mechanism | None = None  # the column's, in that condition
 
 
 class Equation(NamedTuple):
@@ -147,6 +160,8 @@ class Record:
     report: Report = field(default_factory=Report)
     edits: tuple[str, ...] = ()  # what the user has changed since the fit, in words
     tiers: tuple[tuple[tuple[str, ...], ...], ...] = ()  # of each knowledge that has settled it
+    conditions: tuple[str, ...] = ()  # Weights and mechanisms are those without their changes.
+    changes: tuple[Change, ...] = ()
     stale: bool = False  # whether the weights were fitted to other edges than these
 
     @property

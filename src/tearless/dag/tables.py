@@ -49,6 +49,18 @@ def missed_table(graph: Record) -> Cells:
     return _ends(graph, edges) | weights | _lags(graph, edges) | _confidence(edges)
 
 
+def target_table(graph: Record) -> Cells:
+    changes = graph.changes
+    return {
+        "condition": [change.condition for change in changes],
+        "column": [graph.label(change.target) for change in changes],
+        **{
+            key: [getattr(c, key) for c in changes]
+            for key in ("change", "shift", "spread", "stated")
+        },
+    }
+
+
 def _ends(graph: Record, links: Sequence[Edge | WeakLink]) -> Cells:
     return {
         "source": [graph.label(link.source) for link in links],

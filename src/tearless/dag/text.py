@@ -4,7 +4,7 @@ import re
 
 from tearless.dag.column import Column
 from tearless.dag.record import Edge, Record, Shape
-from tearless.wording import counted
+from tearless.wording import counted, listed
 
 SHAPES: dict[Shape, str] = {
     "straight": "each unit of the cause does the same.",
@@ -101,6 +101,9 @@ def overview(graph: Record, most: int = 20) -> str:
         lines.append(f"  {text:<{width}} {weight:>9}{support}{kind}".rstrip())
     if len(graph.links) > most:
         lines.append(f"  ... and {len(graph.links) - most:,} more in .edges")
+    if graph.conditions:
+        hit = [f"{c.condition}: {graph.label(c.target)} ({c.change})" for c in graph.changes]
+        lines.append(printable(f"Changed by conditions, in .targets: {listed(hit) or 'nothing'}"))
     notices = graph.report.notices
     lines += [f"Notice: {printable(notice)}" for notice in notices[:5]]
     if len(notices) > 5:

@@ -1,6 +1,6 @@
 """From a user's question and data to the modules that answer it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
@@ -10,18 +10,20 @@ import numpy as np
 
 from tearless.dag import editing
 from tearless.dag.adjustment import valid_sets
+from tearless.dag.conditions import cut_under, model_under
 from tearless.dag.equivalence import Pair, Pattern
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.graph import reweighing
 from tearless.graph.held import Held
 from tearless.io.tables.reading import names_in, states
-from tearless.model.cells import cells, interventions, labels, written
+from tearless.model.cells import cells, conditions, interventions, labels, written
 from tearless.model.sampling import Model
 from tearless.options.declare import number
 from tearless.questions import queries
 from tearless.questions.asking import Question
 from tearless.questions.check import Check, check
+from tearless.questions.conditions import rows_under
 from tearless.questions.effects import estimated
 from tearless.questions.implied import implied
 from tearless.questions.result import Effect
@@ -39,21 +41,32 @@ def effect(
     adjust: Iterable[str] | None,
     data: Any,
     reading: dict[str, Any],
+    under: Any = None,
 ) -> Effect:
     """`asked` holds the arguments of a `Question`."""
     if isinstance(adjust, str):
         raise InputError(f"adjust must be a list, such as [{adjust!r}].")
     nodes = None if adjust is None else [graph.node(name) for name in adjust]
-    if (rows := _rows(graph, held, data, reading)) is None:
+    cause = graph.position(asked["cause"])
+    about = [
+        cause,
+        graph.position(asked["outcome"]),
+        *conditions(graph, asked["given"]),
+        *(nodes or ()),
+    ]
+    if (rows := _rows(graph, held, data, reading, under, about, cause)) is None:
+        graph = model_under(graph, under)
         if nodes is not None:
             raise InputError("adjust needs the data, which this graph does not hold.")
         return implied(graph, Question.of(graph, **asked), partial(_turned, graph))
-    graph = replace(graph, columns=rows.columns)
+    graph = replace(cut_under(graph, under), columns=rows.columns)
     return estimated(graph, rows, Question.of(graph, **asked), nodes)
 
 
 def checked(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Check:
-    if (rows := _rows(graph, held, data, reading)) is None:
+    if (rows := _rows(graph, held, data, reading, None, range(len(graph.columns)))) is None:
+        if held.table or data is not None:
+            raise InputError("A check needs rows of the unperturbed condition, and there are none.")
         raise InputError("A check needs the data, which this graph does not hold.")
     return check(graph, rows)
 
@@ -92,7 +105,7 @@ def predicted(
     scales = table.preprocessing.scales if table else {}
     renamed = dict(zip(table.names, graph.names, strict=True)) if table else {}
     preprocessing = Preprocessing(scales={renamed[old]: scales[old] for old in scales})
-    options = reweighing.options_for(graph, rows, "l2", reading)
+    options = reweighing.options_for(graph, rows, "l2", reading | {"condition": None})
     held, dag = interventions(graph, do), Pattern(map(graph.ends, graph.links))
     families = [dag.parents[i] | {i} for i in dag.children[j] | {j}]
     # Where the columns beside it are complete, no other tells anything more.
@@ -118,18 +131,26 @@ def predicted(
     return pd.Series(likeliest, index, name=column.name).where(~np.isnan(found[:, 0]))
 
 
-def _rows(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Rows | None:
+def _rows(
+    graph: Record, held: Held, data: Any, reading: dict[str, Any], *question: Any
+) -> Rows | None:
+    """Those that speak to the `question`, as `rows_under` takes it, if there are any."""
+
+    def of(table: Table | None, measured: Sequence[int]) -> Rows | None:
+        table = table and rows_under(graph, table, *question)
+        return Rows.of(graph, table, measured) if table and table.moments.n else None
+
     everything = range(len(graph.columns))
     if data is None:
         for name in reading:
             raise InputError(f"{name} says how to read the data, so it needs data.")
-        return Rows.of(graph, held.table, everything) if held.table else None
+        return of(held.table, everything)
     part = graph
     if not graph.report.rows:  # It was drawn, and may name what nobody measured.
         present = names_in(data, graph.names, reweighing.options_for(graph, data, "l2", reading))
         part = replace(graph, columns=tuple(graph.columns[graph.position(n)] for n in present))
     table = reweighing.table_for(part, data, "l2", reading, asking=True)[0]
-    return Rows.of(graph, table, list(map(graph.position, table.names)))
+    return of(table, list(map(graph.position, table.names)))
 
 
 def _turned(graph: Record, arrows: list[Pair]) -> Record:

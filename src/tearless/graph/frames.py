@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
 _TYPES = dict.fromkeys(("source", "target", "direction", "reason", "shape"), "object")
-_TYPES |= {"lag": "int64", "signed": "bool"}
+_TYPES |= dict.fromkeys(("condition", "column", "change"), "object")
+_TYPES |= {"lag": "int64", "signed": "bool", "stated": "bool"}
 
 
 def frame(cells: Cells) -> "DataFrame":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from tearless.dag import editing, tables, text
+from tearless.dag.conditions import model_under
 from tearless.dag.record import Record
 from tearless.dag.sketch import Sketch
 from tearless.graph import files as formats
@@ -69,6 +70,11 @@ class Graph(Record):
         return frames.frame(tables.missed_table(self))
 
     @property
+    def targets(self) -> "DataFrame":
+        """What each condition changed: the column, the kind of change, and how much."""
+        return frames.frame(tables.target_table(self))
+
+    @property
     def types(self) -> dict[str, str]:
         """How each column was read: continuous, count, binary, ordinal or category."""
         return {column.name: column.kind for column in self.columns}
@@ -94,6 +100,7 @@ class Graph(Record):
         level: Any = None,
         reference: Any = None,
         adjust: Iterable[str] | None = None,
+        under: Any = None,
         data: Any = None,
         **reading: Any,
     ) -> "Effect":
@@ -102,12 +109,13 @@ class Graph(Record):
         Each `level` is compared with the `reference`, and a number is raised by one unit. `given`
         picks a group: by a value, a list of values, or a range (low, high). The graph chooses what
         to `adjust` for. A loaded graph needs the `data`, or else answers from its model.
+        Here and in other questions, `under` names a condition. The default is the unperturbed one.
         """
         from tearless.graph import asking
 
         asked = {"cause": cause, "outcome": outcome, "lag": lag, "given": given}
         asked |= {"level": level, "reference": reference}
-        return asking.effect(self, self._held, asked, adjust, data, reading)
+        return asking.effect(self, self._held, asked, adjust, data, reading, under)
 
     def adjustment_sets(self, cause: str, outcome: str, most: int = 20) -> list[set[str]]:
         """Sets that remove all confounding if the graph is right, the most efficient first."""
@@ -126,6 +134,8 @@ class Graph(Record):
         column: str,
         given: Mapping[str, Any] | None = None,
         do: Mapping[str, Any] | None = None,
+        *,
+        under: Any = None,
     ) -> "Series[float]":
         """The column's probabilities by level, or a number's mean, deviation and quantiles.
 
@@ -135,7 +145,7 @@ class Graph(Record):
 
         from tearless.questions.queries import query
 
-        found = query(self, column, given, do)
+        found = query(model_under(self, under), column, given, do)
         by_level = self.columns[self.position(column)].levels or "mean" not in found
         index = pd.Index(list(found), name=column if by_level else None)
         return pd.Series(list(found.values()), index, float, column)
@@ -146,6 +156,7 @@ class Graph(Record):
         column: str,
         *,
         do: Mapping[str, Any] | None = None,
+        under: Any = None,
         probabilities: bool = False,
         **reading: Any,
     ) -> "Series[Any] | DataFrame":
@@ -155,7 +166,8 @@ class Graph(Record):
         """
         from tearless.graph import asking
 
-        return asking.predicted(self, self._held.sample, rows, column, do, probabilities, reading)
+        graph = model_under(self, under)
+        return asking.predicted(graph, self._held.sample, rows, column, do, probabilities, reading)
 
     def simulate(
         self,
@@ -164,13 +176,14 @@ class Graph(Record):
         random_state: int = 0,
         *,
         given: Mapping[str, Any] | None = None,
+        under: Any = None,
     ) -> "DataFrame":
         """Draw rows from the fitted model, with the columns in `do` set, that meet `given`."""
         import pandas as pd
 
         from tearless.questions.queries import sample
 
-        return pd.DataFrame(sample(self, n, do, random_state, given))
+        return pd.DataFrame(sample(model_under(self, under), n, do, random_state, given))
 
     # Editing
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tearless.arrays import Bools
 from tearless.dag.claims import claimed
+from tearless.dag.conditions import in_order
 from tearless.dag.editing import lag_suffixes, with_links
 from tearless.dag.equations import own_mechanism
 from tearless.dag.equivalence import Pattern
@@ -21,11 +22,13 @@ from tearless.io.tables.encoding import starts_of
 from tearless.io.tables.reading import read_table
 from tearless.io.tables.survey import sample_size
 from tearless.model.cells import indicators
+from tearless.model.changes import refitted
 from tearless.model.domain import check_values
 from tearless.model.fitting import fitted, scores_for
 from tearless.model.sampling import Model
 from tearless.options import Options, ReadOptions
 from tearless.options.declare import declared, number
+from tearless.scores.aims import check_conditions, with_targets
 from tearless.table import missing
 from tearless.table.table import Table, permuted
 
@@ -58,8 +61,11 @@ def carried_over(graph: R, turned: R, table: Table | None) -> R:
     }
     sources = [fit if j in changed else graph for j in range(len(graph.columns))]
     mechanisms = tuple(own_mechanism(source, j) for j, source in enumerate(sources))
+    changes = [c for c in graph.changes if c.target not in changed]
+    changes += [c for c in (fit if table else turned).changes if c.target in changed]
     return replace(
         turned,
+        changes=in_order(graph, changes),
         links=tuple(edges_by_ends[graph.ends(e)]._replace(reason=e.reason) for e in turned.links),
         equations=tuple((source.equations or ())[j] for j, source in enumerate(sources)),
         mechanisms=mechanisms if any(mechanisms) else (),
@@ -83,8 +89,14 @@ def _loss(graph: Record) -> str:
 def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
     """With `choose`, each column gets the model that suits it, as in the default."""
     reasons = {graph.ends(edge): edge.reason for edge in graph.links}
-    scores = scores_for(table, reasons) if choose and loss == "l2" else None
-    links, equations, mechanisms = fitted(table, reasons, loss, scores)
+    if len(table.context.conditions) > 1:
+        fit = refitted(graph, reasons, table, choose)
+        links, equations, mechanisms = fit.links, fit.equations, fit.mechanisms
+        graph = replace(graph, conditions=fit.conditions, changes=fit.changes)
+    else:
+        scores = scores_for(table, reasons) if choose and loss == "l2" else None
+        links, equations, mechanisms = fitted(table, reasons, loss, scores)
+        graph = replace(graph, conditions=(), changes=())
     rows = round(table.moments.n)
     model: Any = "linear" if loss == "l2" else loss
     return replace(
@@ -161,6 +173,8 @@ def table_for(
         data, options, seed=seed, keep_rows=keep_rows, keep_copies=asking, as_published=as_given
     )
     check_values(table, loss)
+    check_conditions(table, options)
+    table = with_targets(table, given.get("targets"))
     position = {name: k for k, name in enumerate(table.names)}
     for name in graph.names:
         if name not in position and not asking:

@@ -1,5 +1,6 @@
 """Options of a fit. `None` stands for a value that follows from the method or the data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,11 @@ def _dask_client(name: str, value: Any) -> None:
         raise InputError(f"{name} must be a Dask client, such as Client(address), not {value!r}.")
 
 
+def _targets(name: str, value: Any) -> None:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} must map conditions to columns, as in {{'drug A': ['mek']}}.")
+
+
 @dataclass(kw_only=True)
 class Options(ReadOptions):
     method: str = option("notears", "Model", f"One of {', '.join(METHODS)}.", one_of(METHODS))
@@ -53,6 +59,12 @@ class Options(ReadOptions):
         "l2", "Model", "l2, logistic (columns of 0 and 1) or poisson (counts).", one_of(LOSSES)
     )
     knowledge: Any = option(None, "Model", "A Knowledge, or the path of a Tetrad knowledge file.")
+    targets: Mapping[Any, Any] | None = option(
+        None,
+        "Rows",
+        "The columns that each condition aimed at. One with none is the unperturbed condition.",
+        _targets,
+    )
 
     penalty: float | None = option(
         None, "Refinement", "Cost of a coefficient, in units of log n.", _POSITIVE

@@ -9,6 +9,7 @@ from tearless.options.running import seed
 GRAPHS = ("er", "sf", "bp")
 NOISES = ("gaussian", "exponential", "gumbel", "uniform")
 MECHANISMS = ("linear", "logistic", "poisson", "mlp", "mim", "gp", "additive")
+INTERVENTIONS = ("hard", "shift", "noise", "soft", "mixed")
 
 _MAX_CELLS = 1_000_000_000  # of the table, and of the weights
 _MAX_EDGES = 10_000_000
@@ -51,6 +52,15 @@ class SimulationOptions:
         one_of(["equal", "unequal"]),
     )
 
+    conditions: int = option(
+        0, "Conditions", "Experiments that share the rows with a control.", number(whole=True)
+    )
+    intervention: str = option(
+        "hard", "Conditions", f"One of {', '.join(INTERVENTIONS)}.", one_of(INTERVENTIONS)
+    )
+    hits: int = option(1, "Conditions", "Columns that each one aims at.", number(1, whole=True))
+    off_target: int = option(0, "Conditions", "Other columns that it hits.", number(whole=True))
+
     def __post_init__(self) -> None:
         """Refuse the combinations that mean nothing, and sizes past the limits."""
         if self.min_weight > self.max_weight:
@@ -67,6 +77,12 @@ class SimulationOptions:
             raise InputError(
                 "lags needs mechanism='linear', without categories or scaling='internal'."
             )
+        if self.conditions and (self.lags or self.hits + self.off_target > self.d):
+            raise InputError(
+                "conditions need a table without lags, and as many columns as they hit."
+            )
+        if 2 * (self.conditions + 1) > self.n:
+            raise InputError("Each condition needs two rows at least.")
         d, lags = int(self.d), int(self.lags)
         edges = d * (min(self.degree, d / 2) + lags * min(self.lag_degree, d))
         for what, size, limit in [

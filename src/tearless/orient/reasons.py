@@ -1,5 +1,7 @@
 """Which edges of a DAG point the way they do for a reason, and which are undecided."""
 
+from collections.abc import Iterable
+
 from tearless.arrays import Bools
 from tearless.dag.equivalence import Pair, apply_knowledge, cpdag, pairs
 from tearless.dag.record import Reason
@@ -16,6 +18,7 @@ def orient(
     with_units: Bools,
     monitor: Monitor,
     curves: bool = True,
+    by_experiment: Iterable[Pair] = (),
 ) -> dict[Pair, Reason | None]:
     """Give each edge of a DAG that obeys the constraints its reason, or None if undecided.
 
@@ -32,6 +35,7 @@ def orient(
             reasons[i, j] = "time"
         elif required[i, j] or not allowed[j, i]:
             reasons[i, j] = "knowledge"
+    reasons |= dict.fromkeys(pattern.orient(by_experiment), "experiment")
 
     if scores.gaussian.equal_noise:
         # The other columns have no noise of the kind that could be equal.

@@ -5,6 +5,7 @@ from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.papers.registry import method_for
 from tearless.papers.task import Task
+from tearless.pipeline.conditions import by_conditions
 from tearless.pipeline.default import by_default
 from tearless.pipeline.published import as_published
 from tearless.table.constraints import Constraints
@@ -14,4 +15,6 @@ from tearless.table.table import Table
 def fit_table(table: Table, constraints: Constraints, options: Options, monitor: Monitor) -> Record:
     """Learn the graph of `table`."""
     run = as_published if options.published else by_default
+    if len(table.context.conditions) > 1:
+        run = by_conditions
     return run(method_for(options), Task(table, constraints, options, monitor))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tearless.arrays import Bools, Ints
+from tearless.dag.conditions import in_order, renumbered
 from tearless.dag.equivalence import pairs
 from tearless.dag.record import Record
 from tearless.dag.rounding import round_to_dag
@@ -50,7 +51,7 @@ def by_default(method: Method, given: Task) -> Record:
     score = None if options.threshold else found.score
     record = bare_record(given, fit._replace(weights=weights), (), score=score)
     record = replace(record, links=links, equations=equations, mechanisms=mechanisms)
-    return _in_given_order(replace(record, weak_links=weak), order)
+    return in_given_order(replace(record, weak_links=weak), order)
 
 
 def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, Scores, Refined]:
@@ -101,7 +102,7 @@ def _strong(task: Task, scores: Scores, dag: Bools) -> Bools:
     return strong
 
 
-def _in_given_order(record: Record, order: Ints) -> Record:
+def in_given_order(record: Record, order: Ints) -> Record:
     """The record's column k was column `order[k]` in all that the fit found."""
     back, places = node_order(order, record.lags).tolist(), order.argsort().tolist()
     links = [e._replace(source=back[e.source], target=back[e.target]) for e in record.links]
@@ -114,4 +115,5 @@ def _in_given_order(record: Record, order: Ints) -> Record:
         weak_links=tuple(weak),
         equations=tuple(record.equations[k] for k in places),
         mechanisms=tuple(laws[k] for k in places) if laws else (),
+        changes=in_order(record, renumbered(record.changes, back.__getitem__)),
     )

@@ -53,7 +53,7 @@ class Models:
         """
         wide, d = ~self.sample.usable, dag.shape[1]
         own = own & ~(wide[:d] | dag[wide].any(axis=0) | dag[:d, wide[:d]].any(axis=1))
-        candidates = self._closest | (_blankets(dag) & self.gaussian.constraints.allowed)
+        candidates = self._closest | (blankets(dag) & self.gaussian.constraints.allowed)
         chosen = {
             j: self.chooser.score(j, parents_of(dag, j), candidates[:, j], surfaces)
             for j in np.flatnonzero(own).tolist()
@@ -127,7 +127,7 @@ class Models:
         return Chooser(sample, gaussian.pooled, self.loss)
 
 
-def _blankets(dag: Bools) -> Bools:
+def blankets(dag: Bools) -> Bools:
     """m x d: each column's parents, its children, and their other parents."""
     edges, d = csc_array(dag), dag.shape[1]
     near: Bools = dag | (edges @ edges[:d].T).toarray()

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from tearless.arrays import Bools
 from tearless.dag.equivalence import Pair, Pattern, pairs
 from tearless.monitor import Monitor
-from tearless.scores.number import NumberScore
 from tearless.scores.score import Scores
 
 Families = Mapping[int, set[int]]
@@ -18,7 +17,7 @@ class Members:
 
     def __init__(self, scores: Scores, pattern: Pattern, monitor: Monitor) -> None:
         self.scores, self.pattern, self.monitor = scores, pattern, monitor
-        smooth = {j for j, own in scores.own.items() if isinstance(own, NumberScore) and own.smooth}
+        smooth = {j for j, own in scores.own.items() if getattr(own, "smooth", False)}
         self.links = [link for link in pattern.undecided() if smooth.issuperset(link)]
         self.arrows = self.links + [(j, i) for i, j in self.links]
 

@@ -1,21 +1,23 @@
 """From options to a table and the graph behind it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from string import ascii_lowercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from tearless.arrays import Bools, Floats
 from tearless.dag.column import Column, Kind
-from tearless.dag.record import Edge, Record
+from tearless.dag.record import Change, Edge, Record
 from tearless.errors import InputError
 from tearless.options.declare import checked
 from tearless.options.simulating import SimulationOptions
 from tearless.simulation import mechanisms, series
 from tearless.simulation.graphs import GRAPHS, choose
+from tearless.simulation.interventions import Plan
 from tearless.simulation.mechanisms import NOISES, signed, spread
 
 if TYPE_CHECKING:
@@ -36,6 +38,16 @@ class Simulation:
     weights: Floats  # d x d
     lagged_weights: Floats  # lags x d x d
     columns: tuple[Column, ...]
+    condition: NDArray[np.str_] | None = None  # each row's label
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def targets(self) -> dict[str, list[str]]:
+        """What each condition aimed at, as `learn` takes it."""
+        aimed: dict[str, list[str]] = {name: [] for name in self.truth.conditions}
+        for change in self.changes:
+            aimed[change.condition] += [self.columns[change.target].name] * change.stated
+        return aimed
 
     @property
     def names(self) -> list[str]:
@@ -54,7 +66,7 @@ class Simulation:
                 frame[name] = pd.Categorical.from_codes(codes, pd.Index(column.levels))
             elif column.kind != "continuous" and not column.missing:
                 frame[name] = frame[name].astype(int)
-        return frame
+        return frame if self.condition is None else frame.assign(condition=self.condition)
 
     @cached_property
     def truth(self) -> Record:
@@ -64,7 +76,9 @@ class Simulation:
             for lag, layer in enumerate([self.weights, *self.lagged_weights])
             for i, j in np.argwhere(layer).tolist()
         )
-        return Record(self.columns, tuple(links), len(self.lagged_weights))
+        labels = () if self.condition is None else tuple(dict.fromkeys(self.condition.tolist()))
+        record = Record(self.columns, tuple(links), len(self.lagged_weights))
+        return replace(record, conditions=labels, changes=self.changes)
 
     def __repr__(self) -> str:
         n, d = self.X.shape
@@ -96,13 +110,14 @@ def _drawn(given: SimulationOptions) -> Simulation:
     if given.variances == "equal":
         scales[:] = 1.0
     is_category = np.isin(np.arange(d), choose(d, given.categories * d, rng))
+    plan = Plan(given, np.random.default_rng([given.random_state, 1]))
 
     if given.lags:
         length = series.burn_in(given.lags) + n
         noise = NOISES[given.noise](row_rng, length * d).reshape(length, d) * scales
         X = series.run(W, A, noise)[-n:]
     else:
-        X, W = _draw_rows(W, scales, is_category, given, rng, row_rng)
+        X, W = _draw_rows(W, scales, is_category, given, plan, rng, row_rng)
     if not np.isfinite(X.var(axis=0)).all():
         other = "" if given.lags else ", or use scaling='internal'"
         raise InputError(f"The values overflow. Lower degree or max_weight{other}.")
@@ -118,7 +133,9 @@ def _drawn(given: SimulationOptions) -> Simulation:
 
     X = X.take(shuffle, 1)
     W, A = (M.take(shuffle, -1).take(shuffle, -2) for M in (W, A))
-    return Simulation(X, W, A, _columns(X, is_category[shuffle], given))
+    labels = np.array(plan.names)[plan.labels] if given.conditions else None
+    changes = plan.changes(shuffle.argsort().tolist())
+    return Simulation(X, W, A, _columns(X, is_category[shuffle], given), labels, changes)
 
 
 def _draw_rows(
@@ -126,6 +143,7 @@ def _draw_rows(
     scales: Floats,
     is_category: Bools,
     given: SimulationOptions,
+    plan: Plan,
     rng: Generator,
     row_rng: Generator,
 ) -> tuple[Floats, Floats]:
@@ -137,15 +155,16 @@ def _draw_rows(
         for i in is_category[parents].nonzero()[0]:
             P[:, i] = mechanisms.level_effects(given.levels, rng)[P[:, i].astype(int)]
         if is_category[j]:
-            x = mechanisms.category(P, w, given.levels, row_rng)
+            x = plan.levels(j, mechanisms.category(P, w, given.levels, row_rng))
         elif given.mechanism == "logistic":
-            x = mechanisms.logistic(P, w, row_rng)
+            x = plan.levels(j, mechanisms.logistic(P, w, row_rng))
         elif given.mechanism == "poisson":
             x, w = mechanisms.poisson(P, w, row_rng)
+            x = plan.levels(j, x)
         else:
             curved = given.mechanism != "linear" and len(parents)
             x = mechanisms.curve(P, given, rng) if curved else P @ w
-            x += scales[j] * NOISES[given.noise](row_rng, given.n)
+            x = plan.numbers(j, x, scales[j] * NOISES[given.noise](row_rng, given.n))
             if given.scaling == "internal":
                 x, w = (x - x.mean()) / x.std(), w / x.std()
         X[:, j], W[parents, j] = x, w

@@ -1,6 +1,7 @@
 """What is known of each row besides its cells: parents that are no nodes, and its weight."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from tearless.arrays import Bools, Floats, Ints
 
@@ -14,6 +15,7 @@ class Context:
     weight: Floats | None = None
     columns: Floats | None = None  # rows x k, such as trends and seasons
     conditions: tuple[str, ...] = ()  # in order of first appearance
+    targets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # as the user stated them
 
     def take(self, rows: Ints | Bools | slice) -> "Context":
         """The context of these rows."""

@@ -16,11 +16,13 @@ import numpy as np
 
 from tearless import __version__
 from tearless.arrays import Floats
+from tearless.dag.column import Column
 from tearless.dag.equivalence import Pattern
 from tearless.dag.members import refuse_cycle
 from tearless.dag.record import Edge, Record, Report
 from tearless.dag.sketch import MAX_LAG
 from tearless.errors import InputError
+from tearless.mechanisms import Mechanism
 from tearless.mechanisms.laws import Levels
 from tearless.mechanisms.soundness import faults
 
@@ -186,6 +188,11 @@ def _check(graph: Record) -> None:
     refuse_cycle(graph, graph.links)
     if graph.mechanisms:
         _check_mechanisms(graph)
+    parents = Pattern(map(graph.ends, graph.links)).parents
+    for change in graph.changes:
+        _require(change.condition in graph.conditions, f"{change.condition!r} is no condition")
+        if change.mechanism:
+            _check_mechanism(graph.columns[change.target], change.mechanism, parents[change.target])
 
 
 def _check_mechanisms(graph: Record) -> None:
@@ -194,13 +201,17 @@ def _check_mechanisms(graph: Record) -> None:
     parents = Pattern(map(graph.ends, graph.links)).parents
     for j, (column, mechanism) in enumerate(zip(graph.columns, graph.mechanisms, strict=True)):
         if mechanism:
-            name, law = f"the mechanism of {column.name!r}", mechanism.law
-            _require(parents[j].issuperset(mechanism.parents), f"{name} does not match the edges")
-            for fault in faults(mechanism):
-                raise ValueError(f"{name} has {fault}")
-            known = set(range(len(column.levels)))
-            levels = isinstance(law, Levels) and known.issuperset(law.values)
-            _require(levels or not known, f"{name} does not match its levels")
+            _check_mechanism(column, mechanism, parents[j])
+
+
+def _check_mechanism(column: Column, mechanism: Mechanism, parents: set[int]) -> None:
+    name, law = f"the mechanism of {column.name!r}", mechanism.law
+    _require(parents.issuperset(mechanism.parents), f"{name} does not match the edges")
+    for fault in faults(mechanism):
+        raise ValueError(f"{name} has {fault}")
+    known = set(range(len(column.levels)))
+    levels = isinstance(law, Levels) and known.issuperset(law.values)
+    _require(levels or not known, f"{name} does not match its levels")
 
 
 def _require(holds: bool, fault: str) -> None:

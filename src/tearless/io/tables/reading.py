@@ -10,15 +10,16 @@ from tearless.arrays import Floats
 from tearless.dag.column import Column
 from tearless.errors import InputError
 from tearless.io.sources import open_source
+from tearless.io.sources.several import with_condition
 from tearless.io.sources.source import Source, dummies_of
 from tearless.io.sources.spelling import Spelling
 from tearless.io.tables import notices, repairs
 from tearless.io.tables.copies import find_copies
 from tearless.io.tables.covariance import from_covariance, is_covariance
 from tearless.io.tables.duplicates import without_duplicates
-from tearless.io.tables.encoding import Encoder
+from tearless.io.tables.encoding import BLANK, Encoder
 from tearless.io.tables.gathering import every_row, gather, refuse_remote
-from tearless.io.tables.keys import coded, read_context
+from tearless.io.tables.keys import coded, read_context, whole_column
 from tearless.io.tables.kinds import Typed, infer
 from tearless.io.tables.limits import check_size
 from tearless.io.tables.outliers import blank_wild, refuse_codes, refuse_thousands
@@ -47,7 +48,7 @@ def read_table(
     values as they are, and keeps every column of a numeric array. A Dask `client` reads the parts
     of a Dask frame or of a Parquet folder on its workers.
     """
-    monitor = monitor or Monitor()
+    monitor, options = monitor or Monitor(), with_condition(data, options)
     whole = replace(options, columns=None, drop=None) if options.sample_size else options
     source = _opened(data, whole, client, monitor, least=0 if options.sample_size else 2)
     if options.sample_size or source.sample_size is not None:
@@ -146,6 +147,16 @@ def encode(
     if preprocessing.blanks_wild:
         blank_wild(encoder, sample, source, found.extent)
     return every_row(source, encoder, sample, options)
+
+
+def conditions_in(data: Any, options: ReadOptions) -> list[str]:
+    """The condition of each row that `encode` gives."""
+    options = with_condition(data, replace(options, columns=None, drop=None, types=None))
+    source = _opened(data, options, None, Monitor(), least=1)
+    codes, labels = coded(whole_column(source, str(options.condition)), 0, blank=BLANK)
+    if options.lags:
+        codes = codes[histories(replace(source, n=len(codes), counted=True), options)[0][:, 0]]
+    return [labels[code] for code in codes.tolist()]
 
 
 def names_in(data: Any, names: Sequence[str], options: ReadOptions) -> list[str]:

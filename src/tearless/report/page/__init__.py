@@ -110,6 +110,9 @@ def _shapes(graph: Record) -> str:
 
 def _doubtful(graph: Record) -> str:
     sections = ""
+    if graph.conditions:
+        found = tables.targets(graph) if graph.changes else "<p>Nothing that the data shows.</p>"
+        sections += _section("targets", *wording.TARGETS, found)
     if graph.missed_links:
         missed = tables.edges(graph, graph.missed_links, explained=not graph.links)
         sections += _section("missed", *wording.MISSED, missed)

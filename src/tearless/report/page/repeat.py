@@ -42,6 +42,9 @@ def command(report: Report) -> str | None:
         elif name == "knowledge" and isinstance(value, dict):
             for part, option in _KNOWLEDGE_FLAGS.items():
                 words += [f"{option}={_row(names)}" for names in value.get(part, ())]
+        elif name == "targets" and isinstance(value, dict):
+            aims = (f"{label}={name}" for label in value for name in value[label] or [""])
+            words.append(f"{flag}={_row(aims)}")
         elif isinstance(value, dict):
             words.append(f"{flag}={_row(f'{key}={_type(each)}' for key, each in value.items())}")
         else:

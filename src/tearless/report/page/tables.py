@@ -63,6 +63,21 @@ def weak_links(graph: Record) -> str:
     return table(rows, "links")
 
 
+def targets(graph: Record) -> str:
+    rows = [
+        {
+            "condition": Cell(change.condition),
+            "column": Cell(graph.label(change.target)),
+            "change": Cell(change.change),
+            "shift": Cell("") if change.shift is None else _figure(change.shift),
+            "spread": Cell("") if change.spread is None else _figure(change.spread, 2),
+            "aimed_at": Cell("yes" * change.stated),
+        }
+        for change in graph.changes
+    ]
+    return table(rows)
+
+
 def columns(graph: Record) -> str:
     return table(
         [

@@ -31,6 +31,13 @@ MISSED = (
     "Links that the resamples often find",
     "The graph lacks these, yet half or more of the resamples have them. They may be real.",
 )
+TARGETS = (
+    "What the conditions changed",
+    "The edges' weights are those without these changes. A condition may shift a column, alter its "
+    "noise, cut it from its causes, or give it another equation. “Shift” is how far the column is "
+    "from what its causes would give, in its own units; for a category, the share of rows that "
+    "moved. “Spread” is the factor on its noise.",
+)
 WEAK = (
     "Weak links",
     "These are unlikely to be chance, but too weak for the graph. A partial correlation runs from "
@@ -47,6 +54,7 @@ _REASONS: dict[Reason | None, str] = {
     "non-gaussian": "from the shape of the noise",
     "nonlinear": "from the curve of the effect",
     "equal noise": "from assuming equal noise",
+    "experiment": "from what the conditions change",
     "knowledge": "from prior knowledge",
     "time": "from the order in time",
     "method": "the method's choice",
@@ -70,6 +78,8 @@ _DIRECTIONS: dict[Reason | None, str] = {
     "noise is added after it.",
     "equal noise": "All columns have equally strong noise. If they do not, or if their units "
     "change, arrows can turn.",
+    "experiment": "Some arrows rest on the conditions: these change few columns directly, and "
+    "were not chosen by the columns' values.",
     "method": "The method gives every edge a direction, whether or not the data can tell it.",
     "knowledge": "The prior knowledge that was given is true. It was obeyed, not tested.",
     "arbitrary": "Some arrows were picked arbitrarily. The data fits the opposite ones as well.",

@@ -1,0 +1,148 @@
+"""The default on rows from several conditions: lines within them, then what each one changes."""
+
+from dataclasses import replace
+from math import copysign, expm1
+
+import numpy as np
+
+from tearless.arrays import Bools
+from tearless.dag.equivalence import pairs
+from tearless.dag.record import Record, WeakLink
+from tearless.model.changes import with_model
+from tearless.monitor import Monitor
+from tearless.orient.experiments import directed_by_changes
+from tearless.orient.reasons import orient
+from tearless.papers.task import Method, Task
+from tearless.pipeline.default import in_given_order
+from tearless.pipeline.records import bare_record
+from tearless.scores.experiment import Experiment, with_free_shifts
+from tearless.scores.score import Scores, parents_of
+from tearless.search import starts
+from tearless.search.exact import is_feasible
+from tearless.search.refine import Effort, Refined, refine
+from tearless.search.remodel import BRIEF_WORK, OWN_WORK
+from tearless.search.weak import weak_links
+from tearless.table.canonical import canonical_order
+from tearless.table.constraints import Constraints
+from tearless.table.table import Table, node_order, permuted
+from tearless.wording import listed
+
+
+def by_conditions(method: Method, given: Task) -> Record:
+    """As `by_default`, where each column's score lets a condition pay to change it."""
+    options, monitor = given.options, given.monitor
+    order = canonical_order(given.table.moments, given.table.rows)
+    table, constraints = permuted(given.table, order), given.constraints.permuted(order)
+    prices = options.penalty, options.min_correlation
+    experiment = Experiment.of(table, constraints, options.random_state, prices)
+    within, half = experiment.conditions.within, monitor.first_half()
+    fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
+    scores, own, found = _search(given, experiment, starts.from_weights(fit.weights))
+    dag, weak = found.parents, _weak(with_free_shifts(scores), found.parents, monitor)
+
+    weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
+    score = None if options.threshold else found.score
+    record = bare_record(given, fit._replace(weights=weights), (), score=score)
+    if options.threshold:
+        threshold, dag = given.setting("threshold", 0.0), constraints.required.copy()
+        for edge in with_model(record, dict.fromkeys(pairs(found.parents)), experiment, own).links:
+            dag[record.ends(edge)] |= edge.strength >= threshold
+
+    monitor.report("Orienting")
+    arrows = directed_by_changes(scores, dag, experiment.states(scores, dag) > 0)
+    reasons = orient(scores, dag, constraints, table.with_units, monitor, by_experiment=arrows)
+    record = with_model(record, reasons, experiment, own)
+    monitor.timed_out |= half.timed_out
+    report = replace(record.report, timed_out=monitor.timed_out)
+    return in_given_order(replace(record, weak_links=weak, report=report), order)
+
+
+def _search(
+    task: Task, experiment: Experiment, start: starts.Start
+) -> tuple[Scores, Bools, Refined]:
+    """The scores that the search ends with, the columns that have models of their own, and the
+    best DAG. The compiled score of the covariance within conditions finds most of it."""
+    options, monitor, gaussian = task.options, task.monitor, experiment.gaussian
+    effort = Effort(monitor, options.random_state, options.restarts, OWN_WORK)
+    found = refine(Scores(gaussian), [start], effort._replace(restarts=0, work=BRIEF_WORK))
+    scores = experiment.scores()
+    exact = options.method == "exact" and is_feasible(scores)
+    found = refine(scores, [starts.from_dag(found.parents)], effort._replace(exact=exact))
+    states = experiment.states(scores, found.parents)
+    own = np.zeros(len(states), bool)
+    if options.model != "linear" and not monitor.expired():
+        own = experiment.doubtful(found.parents, states)
+    if not experiment.affords(own):
+        own[:], task.settings["model"] = False, "linear"
+    if own.any():
+        monitor.report("Choosing models")
+        some = experiment.sampled
+        scores = some.scores(some.laws(own, found.parents, states, search=True))
+        effort = effort._replace(restarts=options.restarts or 0)
+        found = refine(scores, [starts.from_dag(found.parents)], effort)
+    found = _borne_out(scores, found, experiment.settings, effort)
+    task.settings.update(
+        refined=True, penalty=gaussian.penalty, min_correlation=gaussian.min_correlation
+    )
+    task.settings.update(
+        {"certified": found.certified}
+        if options.method == "exact"
+        else {"restarts": found.restarts}
+    )
+    return scores, own, found
+
+
+def _borne_out(scores: Scores, found: Refined, settings: Bools, effort: Effort) -> Refined:
+    """Without the links that only the conditions' means speak for.
+
+    Batches move many columns together, and one edge would cost less than all those shifts. The
+    `settings` have nothing but their means, and keep their edges.
+    """
+    dag, (allowed, required) = found.parents, scores.gaussian.constraints
+
+    def among(scores: Scores, constraints: Constraints, start: Bools, effort: Effort) -> Refined:
+        scores = replace(scores, gaussian=replace(scores.gaussian, constraints=constraints))
+        return refine(scores, [starts.from_dag(start)], effort)
+
+    pruning = Constraints(dag, required | (dag & settings[:, None]))
+    once = effort._replace(restarts=0, work=0)
+    kept = among(with_free_shifts(scores), pruning, dag, once).parents
+    if (kept == dag).all():
+        return found
+    linked, d = kept.copy(), dag.shape[1]
+    linked[:d] |= kept[:d].T
+    return among(scores, Constraints(allowed & linked, required), kept, effort)._replace(
+        certified=False
+    )
+
+
+def _weak(scores: Scores, dag: Bools, monitor: Monitor) -> tuple[WeakLink, ...]:
+    """Each with the partial correlation that would gain as much as it does."""
+    links, d, n = [], dag.shape[1], scores.gaussian.moments.n
+    for link in weak_links(scores, dag, monitor):
+        j, parents = link.target, parents_of(dag, link.target)
+        fuller = tuple(sorted((*parents, link.lag * d + link.source)))
+        gain = scores.family(j, parents).cost - scores.family(j, fuller).cost + np.log(n)
+        size = (-expm1(-max(gain, 0) / n)) ** 0.5
+        links.append(link._replace(partial_correlation=copysign(size, link.partial_correlation)))
+    return tuple(sorted(links, key=lambda link: -abs(link.partial_correlation)))
+
+
+def condition_notices(record: Record, table: Table) -> list[str]:
+    if not record.conditions:
+        return []
+    notices, found = [], {(c.condition, record.label(c.target)) for c in record.changes}
+    aimed = [(label, name) for label, names in table.context.targets.items() for name in names]
+    if idle := [f"{name!r} in {label!r}" for label, name in aimed if (label, name) not in found]:
+        notices.append(f"Aimed at, but not seen to change: {listed(idle)}.")
+    if len({label for label, _ in found}) == len(record.conditions):
+        notices.append(
+            "Every condition changes some column, so the weights are those that most of them "
+            "share. To name the unperturbed one, give it an empty list in `targets`."
+        )
+    if record.report.settings.get("model") == "linear":
+        notices.append(
+            "Lines do not describe all columns, but with conditions the table is too large for "
+            "other models. Take logs of skewed columns, or keep fewer columns."
+        )
+    return notices

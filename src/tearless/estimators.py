@@ -53,6 +53,7 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
         }
         graph, table = learned(X, {"method": self.method} | options)
         self._options, self._preprocessing = Options(**options), table.preprocessing
+        self._options.lags = graph.lags
 
         names = graph.names if _is_file(X) else _names(X)
         # Of a file, only the nodes are known: the columns that were left out may come again.

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tearless.context.finding import with_context
+from tearless.context.restoring import with_memory, without_memory
 from tearless.dag.record import Record
 from tearless.display import monitored
 from tearless.graph import Graph
@@ -58,14 +60,17 @@ def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
     checked = Options.checked(options)
     with monitored(checked) as monitor, blas.at_most():
         table, constraints, described = prepare(data, checked, options, monitor)
-        record = finish(fit_table(table, constraints, checked, monitor), table, described, data)
+        checked = replace(checked, lags=table.lags)
+        deep, constraints = with_memory(table, constraints)
+        record = fit_table(deep, constraints, checked, monitor)
         if checked.bootstrap:
             from tearless.resample import bootstrap
 
             alone = replace(checked, client=None, n_jobs=1)
             if record.mechanisms and checked.restarts is None and checked.method != "exact":
                 alone = replace(alone, restarts=0)  # One descent, as such columns are dear.
-            record = bootstrap(record, table, partial(_refit, constraints, alone), checked, monitor)
+            record = bootstrap(record, deep, partial(_refit, constraints, alone), checked, monitor)
+        record = finish(without_memory(record, table, deep, checked.loss), table, described, data)
     return Graph.of(record, Held(table, data, checked)), table
 
 
@@ -90,6 +95,7 @@ def prepare(
     )
     check_values(table, options.loss)
     check_conditions(table := with_targets(table, options.targets), options)
+    table = with_context(table, options)
     described = {name: _plain(getattr(options, name)) for name in given if name != "client"}
     if options.targets:
         described["targets"] = _plain(table.context.targets)
@@ -111,7 +117,7 @@ def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -
             f"{report.rows} rows are few for {len(table.columns)} columns: "
             "expect edges to be missed, and others to be wrong."
         )
-    if report.timed_out:
+    if report.timed_out and "resamples" not in report.settings:
         notices.append("The time limit ended the fit. This is the best graph found until then.")
     elif not report.converged and not report.settings.get("refined"):
         notices.append(f"The optimisation stopped at h = {report.h:.1e}, short of its tolerance.")
@@ -132,7 +138,7 @@ def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -
     settings = {name: _plain(value) for name, value in report.settings.items()}
     file = Path(data).name if isinstance(data, str | PathLike) and data != "-" else ""
     report = replace(
-        report, options=described, settings=settings, notices=tuple(notices), file=file
+        report, options=described, settings=settings, notices=(*notices, *report.notices), file=file
     )
     return replace(record, columns=with_labels(record.columns, data), report=report)
 

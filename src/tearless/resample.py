@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Ints
+from tearless.context.clearing import cleared
 from tearless.dag.equivalence import Pair
 from tearless.dag.record import Confidence, Edge, Record
 from tearless.errors import InputError
@@ -17,12 +18,13 @@ from tearless.model.changes import refitted
 from tearless.model.fitting import fitted, scores_for
 from tearless.monitor import Monitor
 from tearless.options import Options
-from tearless.table.table import Preprocessing, Table, resampled, with_rows
+from tearless.table.table import Preprocessing, Table, of_equal_weight, resampled, with_rows
 from tearless.workers import run
 
 Refit = Callable[[Table, int, Monitor], Record]
 Edges = tuple[Edge, ...]
 
+_FEWEST_GROUPS = 8
 FREQUENT = 0.5  # A link that the graph lacks is listed from this support up.
 # A resample holds the table's chance patterns and its own, so at face value it doubles the noise
 # in every test for an edge. So it counts only for its distinct rows, which are about this share.
@@ -41,7 +43,8 @@ def bootstrap(
 ) -> Record:
     """Rate the edges of `record` by fitting resamples of `table`, each from scratch."""
     asked = int(options.bootstrap)
-    in_time = table.lags > 0 or options.time is not None
+    in_time = table.lags > 0 or options.time is not None or table.context.in_time
+    in_time &= not by_group(table)
     block = block_length(len(table.rows), table.lags) if in_time else 1
     weighed = () if options.published else tuple(map(record.ends, record.links))
     loss, bent = None if options.published else options.loss, ("curve", "interaction", "spread")
@@ -99,12 +102,10 @@ class Resampling:
     def __call__(self, k: int, monitor: Monitor) -> Resample | str:
         """The edges found, or why the resample could not be fitted."""
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(k,)))
-        drawn = draw_rows(len(self.table.rows), self.block, rng)
-        if several := len(self.table.context.conditions) > 1:
-            drawn = _within_conditions(self.table, self.block, rng)
+        several = len(self.table.context.conditions) > 1
         try:
-            table = resampled(self.table, drawn)
-            fit = self.refit(self._searched(table, drawn), int(rng.integers(2**31)), monitor)
+            table = cleared(drawn_from(self.table, self.block, rng))
+            fit = self.refit(self._searched(table), int(rng.integers(2**31)), monitor)
         except (InputError, OSError, MemoryError) as error:
             return _cause(error)
         weights = {fit.ends(edge): edge.weight for edge in fit.links}
@@ -113,6 +114,7 @@ class Resampling:
             short = {j for _, j in self.weighed}
         if not (short and self.loss):
             return Resample(fit.links, [weights[ends] for ends in self.weighed])
+        table = of_equal_weight(table)
         again = dict.fromkeys((i, j) for i, j in self.weighed if j in short)
         if several:
             links = refitted(fit, again, table, bool(self.curved)).links
@@ -126,11 +128,38 @@ class Resampling:
         links = tuple(edge._replace(weight=weights[fit.ends(edge)]) for edge in fit.links)
         return Resample(links, [weights[ends] for ends in self.weighed])
 
-    def _searched(self, table: Table, drawn: Ints) -> Table:
+    def _searched(self, table: Table) -> Table:
         # Least squares needs only the moments. The rows serve the choice of models, to which copies
         # of a row would look like dependence, or like a discrete column.
-        kept = with_rows(self.table, np.unique(drawn)) if self.loss else table
-        return replace(kept, moments=replace(table.moments, n=EVIDENCE * len(drawn)))
+        assert table.context.origin is not None
+        firsts = np.unique(table.context.origin, return_index=True)[1]
+        kept = with_rows(table, firsts) if self.loss else table
+        return replace(kept, moments=replace(table.moments, n=EVIDENCE * table.moments.n))
+
+
+def by_group(table: Table) -> bool:
+    """Whether whole groups are drawn. A few would make few different resamples."""
+    return table.context.group is not None and table.context.group.max() + 1 >= _FEWEST_GROUPS
+
+
+def drawn_from(table: Table, block: int, rng: np.random.Generator) -> Table:
+    """A resample. A group that is drawn twice becomes two groups."""
+    group = table.context.group
+    if group is None or not by_group(table):
+        several = len(table.context.conditions) > 1
+        drawn = (
+            _within_conditions(table, block, rng)
+            if several
+            else draw_rows(len(table.rows), block, rng)
+        )
+        table = resampled(table, drawn)
+        group = None if group is None else np.unique(group[drawn], return_inverse=True)[1]
+    else:
+        members = np.split(group.argsort(kind="stable"), np.bincount(group).cumsum()[:-1])
+        chosen = [members[g] for g in rng.integers(len(members), size=len(members))]
+        table = resampled(table, drawn := np.concatenate(chosen))
+        group = np.arange(len(chosen)).repeat([len(rows) for rows in chosen])
+    return replace(table, context=replace(table.context, group=group, origin=drawn))
 
 
 def _cause(error: Exception) -> str:

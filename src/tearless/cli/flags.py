@@ -86,7 +86,10 @@ def with_options(options: type, without: Collection[str] = ()) -> Callable[[Comm
         @wraps(command)
         def wrapper(**given: Any) -> None:
             for name in names:
-                if (value := given.pop(name)) != declarations[name].default:
+                value, default = given.pop(name), declarations[name].default
+                if type(default) is int and str(value).isdecimal():  # It may also be a word.
+                    value = int(value)
+                if value != default:
                     given[name] = _PARSERS[kinds[name]](value) if type(value) is list else value
             command(**given)
 

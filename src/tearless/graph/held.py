@@ -24,6 +24,7 @@ class Held:
         self.sample = table and replace(table, rows=table.rows.copy())
         cells = table.moments.n * len(table.moments.C) if table else 0
         sampled = table and 0 < table.rows.size < cells <= _MOST_CELLS
+        sampled = sampled and table and table.context.plain
         self._data: Any = data if sampled else None
         self._options: ReadOptions | None = options if sampled else None
 

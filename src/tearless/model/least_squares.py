@@ -45,7 +45,9 @@ def least_squares(moments: Moments, sources: Ints, targets: Ints) -> Regressions
         beta[slots], inflation[slots] = solved[:, :, k], solved.diagonal(0, 1, 2)
         unexplained[js] -= (r * solved[:, :, k]).sum(axis=1)
         if moments.seen is not None:
-            rows[js] *= moments.seen[moments.owner[P], moments.owner[js, None]].min(axis=1)
+            rows[js] *= moments.seen[moments.owner[P], moments.owner[js, None]].min(
+                axis=1, initial=1
+            )
 
     unexplained = unexplained.clip(min=0)
     freedom = rows - counts - 1

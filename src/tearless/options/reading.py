@@ -33,6 +33,13 @@ def _encoding(name: str, value: Any) -> None:
         raise InputError(f"Unknown {name} {value!r}. Try 'utf-8', 'cp1252' or 'utf-16'.") from None
 
 
+def _lags(name: str, value: Any) -> None:
+    if isinstance(value, str) and value != "auto":
+        raise InputError(f"{name} must be a whole number of at least 0, or 'auto', not {value!r}.")
+    if not isinstance(value, str):
+        number(whole=True)(name, value)
+
+
 @dataclass(kw_only=True)
 class ReadOptions:
     columns: Sequence[str] | None = option(None, "Columns", "Use only these columns.", _names)
@@ -58,7 +65,9 @@ class ReadOptions:
         number(2, whole=True),
     )
 
-    lags: int = option(0, "Time series", "Also learn edges from earlier rows.", number(whole=True))
+    lags: Any = option(
+        0, "Time series", "Also learn edges from so many earlier rows, or 'auto'.", _lags
+    )
     time: str | None = option(None, "Time series", "The column that holds the time.")
     series: str | None = option(None, "Time series", "The column that tells the series apart.")
     date_format: str | None = option(
@@ -73,6 +82,9 @@ class ReadOptions:
     )
     frequencies: str | None = option(None, "Rows", "The column that says how often a row occurred.")
     sampling_weights: str | None = option(None, "Rows", "The column of a survey's weights.")
+    independent: bool = option(
+        False, "Rows", "Look for no identifier, trend, season or memory in the rows.", flag
+    )
 
     separator: str | None = option(
         None, "Files", "What parts the fields: a character or 'tab'.", _separator

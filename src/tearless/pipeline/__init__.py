@@ -1,5 +1,7 @@
 """From a typed table to a graph: the method, then rounding or refinement, then the weights."""
 
+from tearless.context.clearing import cleared
+from tearless.context.restoring import restored
 from tearless.dag.record import Record
 from tearless.monitor import Monitor
 from tearless.options import Options
@@ -9,7 +11,7 @@ from tearless.pipeline.conditions import by_conditions
 from tearless.pipeline.default import by_default
 from tearless.pipeline.published import as_published
 from tearless.table.constraints import Constraints
-from tearless.table.table import Table
+from tearless.table.table import Table, of_equal_weight
 
 
 def fit_table(table: Table, constraints: Constraints, options: Options, monitor: Monitor) -> Record:
@@ -17,4 +19,9 @@ def fit_table(table: Table, constraints: Constraints, options: Options, monitor:
     run = as_published if options.published else by_default
     if len(table.context.conditions) > 1:
         run = by_conditions
-    return run(method_for(options), Task(table, constraints, options, monitor))
+    table, narrowed = cleared(table, constraints), constraints
+    if table.clearing and table.clearing.allowed is not None:
+        allowed = constraints.allowed & table.clearing.allowed | constraints.required
+        narrowed = constraints._replace(allowed=allowed)
+    record = run(method_for(options), Task(of_equal_weight(table), narrowed, options, monitor))
+    return restored(record, table, constraints, options.loss)

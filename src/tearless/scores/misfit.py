@@ -24,7 +24,9 @@ def doubtful(table: Table, parents: Bools, floor: float) -> Bools:
     if not found.all():
         found |= _misfits(table, parents, floor)
     sources = np.tile(found, table.lags + 1)
-    return found | parents[sources].any(axis=0) | parents[:d, found].any(axis=1)
+    found = found | parents[sources].any(axis=0) | parents[:d, found].any(axis=1)
+    # A column that is constant within groups has too few values to show a shape.
+    return found & ~np.isin(table.names, list(table.clearing.between if table.clearing else ()))
 
 
 def discrete(table: Table) -> Bools:

@@ -23,8 +23,8 @@ class Moments:
     C: Floats  # p x p, divided by n
     starts: Ints  # m + 1
     outputs: Ints  # d
-    # m x m, symmetric, in (0, 1]: the share of the n rows that is evidence on each pair of nodes.
-    # None where no cell is missing.
+    # m x m, symmetric, positive: the share of the n rows that is evidence on each pair of nodes.
+    # None where no cell is missing, and no context has been taken out.
     seen: Floats | None = None
     # m: by how much each node's tails exceed a Gaussian's. Known once the table is standardised.
     kurtosis: Floats | None = None

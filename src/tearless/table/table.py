@@ -12,6 +12,7 @@ from tearless.table.context import Context
 from tearless.table.missing import conditional_means, estimate
 from tearless.table.moments import Moments
 from tearless.table.panels import panels
+from tearless.table.weights import moments_of, stand_ins
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,16 @@ class Preprocessing:
     blanks_wild: bool = False
     scales: Mapping[str, Floats] = field(default_factory=dict)  # sorted values, where ranked
     dummies: Mapping[str, str] = field(default_factory=dict)  # the category that each was part of
+    series: str | None = None  # the column that no lag crossed
+
+
+@dataclass(frozen=True, eq=False)
+class Clearing:
+    """What comes with a table whose context was taken out. Arrays keep its first column order."""
+
+    raw: Moments  # from before
+    allowed: Bools | None = None  # m x d: the links that may be tried
+    between: frozenset[str] = frozenset()  # the columns that vary only between groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +47,7 @@ class Table:
     set_aside: tuple[str, ...] = ()  # the columns of the input that are not nodes
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     context: Context = field(default_factory=Context)  # of the `rows`
+    clearing: Clearing | None = None
 
     @property
     def names(self) -> list[str]:
@@ -151,7 +163,17 @@ def _kurtosis(rows: Floats, moments: Moments) -> Floats:
 def resampled(table: Table, row_indices: Ints) -> Table:
     """The same columns on the rows at `row_indices`, with their moments estimated afresh."""
     old, table = table.moments, with_rows(table, row_indices)
-    return replace(table, moments=regular(estimate(table.rows, old.starts, old.outputs), old))
+    weight = table.context.weight
+    moments = moments_of(table.rows, weight, old, len(table.rows) if weight is None else old.n)
+    return replace(table, moments=regular(moments, old))
+
+
+def of_equal_weight(table: Table) -> Table:
+    """With rows that stand for the weighted ones, for what takes no weights. The moments stay."""
+    if (weight := table.context.weight) is None:
+        return table
+    table = with_rows(table, stand_ins(weight))
+    return replace(table, context=replace(table.context, weight=None))
 
 
 def with_rows(table: Table, rows: Ints | Bools | slice) -> Table:

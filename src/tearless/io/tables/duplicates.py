@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.table.missing import estimate
-from tearless.table.table import Table
+from tearless.table.table import Table, with_rows
 from tearless.wording import counted
 
 Hashes = NDArray[np.uint64]
@@ -45,11 +45,12 @@ def without_duplicates(table: Table) -> Table:
 
     kept = ~repeated[group]
     kept[firsts] = True
-    rows = rows[kept]
+    table = with_rows(table, kept)
+    rows = table.rows
     if s < old.n:
         moments = replace(old, n=max(round(size), len(rows)))
         told = f"The rows repeat beyond chance, and count as about {moments.n:,} of {old.n:,}."
-        return replace(table, moments=moments, rows=rows, notices=(*table.notices, _advised(told)))
+        return replace(table, moments=moments, notices=(*table.notices, _advised(told)))
     blanks = blank[kept].sum(axis=0).tolist()
     columns = (
         c._replace(missing=min(c.missing, k)) for c, k in zip(table.columns, blanks, strict=True)
@@ -59,7 +60,6 @@ def without_duplicates(table: Table) -> Table:
         table,
         columns=tuple(columns),
         moments=estimate(rows, old.starts, old.outputs),
-        rows=rows,
         notices=(*table.notices, _advised(told)),
     )
 

@@ -37,7 +37,8 @@ def gather(
     monitor: Monitor,
     context: Context,
 ) -> Table:
-    """`sample` is the survey's, encoded. A `context`, which is of all rows, needs `keep_rows`."""
+    """`sample` is the survey's, encoded. The `context` is the sample's too, or else that of all
+    rows where these are kept or lagged."""
     columns, lags = tuple(encoder.columns), options.lags
     rows, sampled = encoder.treated(sample), len(sample) < source.n
     if sampled and (lags or keep_rows):
@@ -48,11 +49,11 @@ def gather(
         index, notice = histories(source, options)
         told.append(notice)
         base = _collected(source, encoder, spill=True) if sampled else rows
-        chosen, context = index, context.take(index[:, 0])
+        chosen = index
         if len(index) > (size := sample_size(int(starts[-1]))):
             chosen = index[np.sort(np.random.default_rng(seed).choice(len(index), size, False))]
             whole = partial(_over_histories, base, index)
-        rows = _lagged(base, chosen)
+        rows, context = _lagged(base, chosen), context.take((index if keep_rows else chosen)[:, 0])
     elif sampled:
         whole = partial(_over_blocks, source, encoder)
 

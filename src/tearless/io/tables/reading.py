@@ -19,7 +19,15 @@ from tearless.io.tables.covariance import from_covariance, is_covariance
 from tearless.io.tables.duplicates import without_duplicates
 from tearless.io.tables.encoding import BLANK, Encoder
 from tearless.io.tables.gathering import every_row, gather, refuse_remote
-from tearless.io.tables.keys import coded, read_context, whole_column
+from tearless.io.tables.keys import (
+    coded,
+    expanded,
+    followed_identifier,
+    is_thinned,
+    read_context,
+    weighed,
+    whole_column,
+)
 from tearless.io.tables.kinds import Typed, infer
 from tearless.io.tables.limits import check_size
 from tearless.io.tables.outliers import blank_wild, refuse_codes, refuse_thousands
@@ -27,6 +35,7 @@ from tearless.io.tables.series import histories
 from tearless.io.tables.survey import Survey, survey
 from tearless.monitor import Monitor
 from tearless.options import ReadOptions
+from tearless.table.context import runs_of
 from tearless.table.table import Preprocessing, Table, permuted
 from tearless.wording import counted, listed
 
@@ -55,15 +64,29 @@ def read_table(
         if options.key_columns and not (options.time or options.series):
             raise InputError(f"A matrix has no rows for {options.key_columns[0]!r} to describe.")
         return from_covariance(source, options, keep_rows)
+    if weights := [
+        key for key in (options.frequencies, options.sampling_weights) if key is not None
+    ]:
+        refuse_remote(source, f"The use of {weights[0]!r}")
+        source = expanded(source, options)
     found = survey(source, seed)
     if is_covariance(found.sample, source.names):
         raise InputError(
             "The table is a covariance or correlation matrix. Say in `sample_size` how many rows "
             "it was computed from."
         )
-    keys = options.key_columns
     keep_all = as_published and source.bare
     source, found, dummies = _repaired(source, found, options, seed)
+    settled = options.independent or options.group or options.series or source.remote
+    if not (as_published or settled) and (
+        name := followed_identifier(source, found.sample, options)
+    ):
+        options = replace(options, group=name)
+        source.notices.append(
+            f"{name!r} repeats, and the columns follow it, so it is taken for the `group`. "
+            "To keep it as a variable, give it a type in `types`."
+        )
+    keys = options.key_columns
     typed = infer(source, found, _typing(options, dummies), keys, keep_all)
     given = {
         *map(str, () if options.columns is None else options.columns),
@@ -82,16 +105,18 @@ def read_table(
     ]
     if not typed.columns:
         raise InputError(" ".join(["The table has no column to learn from.", *told[:8]]))
-    timing = [str(key) for key in (options.time, options.series) if key is not None]
-    if timing and not options.lags:
-        told.append(
-            f"Set aside {listed(list(map(repr, timing)))}: without `lags`, time plays no part."
-        )
-    if described := [key for key in keys if key not in timing]:
-        keep_rows = True
-        if found.sample.size < source.n:
-            refuse_remote(source, f"The use of {described[0]!r}")
-    context = read_context(source, options)
+    described = [key for key in keys if key not in map(str, (options.time, options.series))]
+    if (keys and not options.lags) or described or options.lags == "auto":
+        keep_rows = keep_rows or keys != [options.frequencies] or is_thinned(source, options)
+        if keep_rows and found.sample.size < source.n:
+            refuse_remote(source, f"The use of {keys[0]!r}" if keys else "`lags`")
+    dates = [source.names[j] for j, reason in typed.aside.items() if reason == "timestamps"]
+    dates *= not (as_published or options.independent)
+    context = read_context(source, found.sample, options, dates, keep_rows or bool(options.lags))
+    if options.lags == "auto":  # Their number is chosen later.
+        options, described = replace(options, lags=0), [*described, "lags"]
+    elif options.lags and runs_of(context) is not None:
+        options = replace(options, series=options.series or options.group)
 
     encoder = _encoder(source, found, typed, options, keep_rows)
     sample = encoder.plain(found.sample)
@@ -99,7 +124,9 @@ def read_table(
         refuse_thousands(encoder, sample, found.extent)
     ranked = options.transform == "rank"
     blanks_wild = not (ranked or as_published or options.keep_wild)
-    preprocessing = Preprocessing(blanks_wild, encoder.scales(sample) if ranked else {}, dummies)
+    preprocessing = Preprocessing(
+        blanks_wild, encoder.scales(sample) if ranked else {}, dummies, options.series
+    )
     encoder.take_ranks(preprocessing.scales)
     if blanks_wild:
         runs = None
@@ -111,6 +138,8 @@ def read_table(
         told += notices.numbering(encoder.columns, encoder.positions, found, source.n)
     table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor, context)
     _refuse_overflow(table, found, encoder)
+    if weights and (options.sampling_weights is not None or is_thinned(source, options)):
+        table = weighed(table, source, options)
 
     aside = [*source.left_out, *keys, *dummies, *(source.names[j] for j in typed.aside)]
     if not (keep_all or keep_copies) and (copies := find_copies(table.moments, table.rows)):
@@ -137,6 +166,7 @@ def encode(
     types: Any = {column.name: column.levels or "continuous" for column in columns}
     options = replace(options, columns=names, drop=None, types=types, sample_size=None)
     options = replace(options, condition=None, group=None, frequencies=None, sampling_weights=None)
+    options = replace(options, series=options.series or preprocessing.series)
     source = _opened(data, options, None, Monitor(), least=1)
     source, found, _ = _repaired(source, survey(source, 0), options, 0)
     position = {name: j for j, name in enumerate(source.names)}

@@ -23,19 +23,12 @@ def histories(source: Source, options: ReadOptions) -> tuple[Ints, str]:
     given = [str(key) for key in (options.time, options.series) if key is not None]
     keys = joined(list(source.each(partial(_only, [source.names.index(key) for key in given]))))
     for k, name in enumerate(given):
-        empty = np.isnan(keys.numbers[:, k]) & (
-            keys.words[k].codes < 0 if k in keys.words else True
-        )
-        if empty.any():
-            raise InputError(
-                f"Column {name!r}, {source.unit} {keys.places[empty.argmax()]}, is empty, so the "
-                "row has no place in a series."
-            )
+        refuse_empty(keys, k, name, source.unit)
     series = np.zeros(source.n, np.int64)
     if options.series is not None:
         codes, labels = keys.labelled(len(given) - 1)
         series = np.unique(labels, return_inverse=True)[1][codes]
-    time = keys.places * 1.0 if options.time is None else _times(keys, source.unit, options)
+    time = keys.places * 1.0 if options.time is None else read_times(keys, source.unit, options)[0]
 
     order = np.lexsort((time, series))
     within, steps = np.diff(series[order]) == 0, np.diff(time[order])
@@ -64,6 +57,15 @@ def histories(source: Source, options: ReadOptions) -> tuple[Ints, str]:
     return order[ends[:, None] - np.arange(lags + 1)], notice
 
 
+def refuse_empty(keys: Block, k: int, name: str, unit: str, among: str = "series") -> None:
+    empty = np.isnan(keys.numbers[:, k]) & (keys.words[k].codes < 0 if k in keys.words else True)
+    if empty.any():
+        raise InputError(
+            f"Column {name!r}, {unit} {keys.places[empty.argmax()]}, is empty, so the "
+            f"row has no place in a {among}."
+        )
+
+
 def _only(columns: list[int], block: Block) -> Block:
     return block.only(columns)
 
@@ -76,18 +78,34 @@ def _one_step(steps: Floats, within: Bools) -> Bools:
     return abs(steps - usual) < usual / 2
 
 
-def _times(keys: Block, unit: str, options: ReadOptions) -> Floats:
-    """The time column as numbers: its own, or the seconds of its dates."""
+def in_steps(time: Floats, series: Ints | None) -> tuple[Floats, float]:
+    """The times in usual intervals, whole if the clock is about regular; and that interval."""
+    distinct, which = np.unique(time, return_inverse=True)
+    order = time.argsort() if series is None else np.lexsort((time, series))
+    steps = np.diff(time[order])
+    within = (steps > 0) & (True if series is None else np.diff(series[order]) == 0)
+    if not within.any():
+        return which.astype(float), 0.0
+    usual = float(steps[within & _one_step(steps, within)].mean())
+    gaps = np.diff(distinct) / usual
+    if (gaps > 0.5).all() and np.median(abs(gaps - np.rint(gaps))) < 0.1:
+        gaps = np.rint(gaps)
+    return np.append(0, gaps.cumsum())[which], usual
+
+
+def read_times(keys: Block, unit: str, options: ReadOptions) -> tuple[Floats, bool]:
+    """The first column as numbers, its own or the seconds of its dates; and whether it is dates."""
     numbers = keys.numbers[:, 0]
+    refuse_empty(keys, 0, str(options.time), unit)
     if 0 not in keys.words and options.date_format is None:
         if np.isinf(numbers).any():
             raise InputError(f"Column {options.time!r} holds an infinite time.")
         # Dates such as 20240131 would have a gap after every month.
         if not (numbers.min() > 1800_00_00 and numbers.max() < 2200_00_00):
-            return numbers
+            return numbers, False
         codes, labels = keys.labelled(0)
         seconds = _seconds(labels, "%Y%m%d")
-        return numbers if np.isnan(seconds).any() else seconds[codes]
+        return (numbers, False) if np.isnan(seconds).any() else (seconds[codes], True)
 
     codes, labels = keys.labelled(0)
     formats = [options.date_format] if options.date_format else _likely_formats(labels[codes[0]])
@@ -109,7 +127,7 @@ def _times(keys: Block, unit: str, options: ReadOptions) -> Floats:
                 f"In column {options.time!r}, {quoted(labels[codes[differs.argmax()]])} may have "
                 f"the day or the month first. Give `date_format`: {best!r} or {form!r}."
             )
-    return readings[best]
+    return readings[best], True
 
 
 def _likely_formats(date: str) -> list[str]:

@@ -1,0 +1,221 @@
+"""From a table as it was read to one that knows its context, and says what that is."""
+
+from dataclasses import replace
+from math import log
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats
+from tearless.context.clearing import cleared
+from tearless.context.projection import Projection
+from tearless.context.sketch import sketch
+from tearless.context.sorting import Sorting, blocks_of, sorting_of, switches
+from tearless.context.timeline import (
+    autocorrelations,
+    depths,
+    follows,
+    in_order,
+    inflation,
+    is_serial,
+    lagged,
+)
+from tearless.context.trends import Term, calendar, find_terms
+from tearless.errors import InputError
+from tearless.options import Options
+from tearless.scores.gaussian import Gaussian, chance_level
+from tearless.table.constraints import Constraints
+from tearless.table.table import Table, filled
+from tearless.wording import counted, listed
+
+_FEWEST_ROWS = 20
+# Times the variance of a correlation. From the first on rows count for less, and from the last on
+# the earlier rows become parents. The second is slight in a table that is plainly sorted.
+_HARMFUL, _SLIGHT, _SEVERE = 2.0, 3.0, 4.0
+_MOST_LAGS, _MOST_MEMORY, _MOST_LAGGED_COLUMNS = 14, 3, 600
+
+
+def with_context(table: Table, options: Options) -> Table:
+    """Unless the user has said that the rows follow each other, they must show it clearly."""
+    if options.published and options.group is not None:
+        raise InputError("A published method has no levels for groups. Leave out `published`.")
+    automatic, stated = options.lags == "auto", table.context.in_time
+    table = _with_usable_groups(table, options)
+    # Copies of a row stand together, and so do the rows of a condition.
+    explained = options.frequencies is not None or (options.condition is not None and not stated)
+    off = options.published or options.independent or explained or len(table.rows) < _FEWEST_ROWS
+    if off and not automatic:
+        return _told(replace(table, context=replace(table.context, in_time=False)), [])
+    ordered, terms, inflated = in_order(table), list[Term](), 1.0
+    if not off:
+        terms, inflated = _examined(ordered, stated)
+    if not (stated or terms or inflated > _HARMFUL):
+        return _told(table, [])
+
+    table = replace(ordered, context=replace(ordered.context, in_time=not off))
+    if automatic:
+        linked = follows(table.context, strictly=options.time is not None)
+        lags, most = _depth(table, terms, linked, _MOST_LAGS)
+        if np.count_nonzero(depths(linked) >= lags) < 2:
+            raise InputError("lags='auto' needs rows that follow each other, and there are none.")
+        notice = f"Chose lags={lags}, of up to {most}: no link reaches further back."
+        table = replace(lagged(table, lags, linked), notices=(*table.notices, notice))
+        table = _with_usable_groups(table, options)
+    elif inflated > _SEVERE and options.condition is None:
+        depth, _ = _depth(table, terms, follows(table.context), _MOST_MEMORY)
+        table = replace(table, context=replace(table.context, memory=depth))
+    return _told(_with_terms(table, terms, table.lags + table.context.memory), terms, stated)
+
+
+def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
+    """The terms of time, and by how much the dependence that is left inflates chance."""
+    context, moments = table.context, table.moments
+    assert context.time is not None
+    q, linked = moments.starts[moments.d], follows(context)
+    X = np.nan_to_num(table.rows[:, :q] - moments.mean[:q], copy=False)
+    X /= np.sqrt(moments.C.diagonal()[:q]).clip(1e-150)
+    sorting = Sorting(context.group, None)
+    if not stated:
+        if not _moves(X if context.group is None else _rest(X, sorting), table):
+            return [], 1.0
+        sorting = sorting_of(table, context.group)
+        if _is_merely_sorted(X, sorting, table):
+            return [], 1.0
+    if moments.seen is not None:
+        X = np.where(np.isnan(table.rows[:, :q]), _carried(table.rows[:, :q], X), X)
+    # What a treatment explains once it is switched on is no trend, and no shift of level.
+    S = X[:, switches(table)[:q]]
+    known = Projection(len(X), sorting.cells).add(sorting.curves).add(S)
+    # A level that is taken out of a walk leaves a jump, which is not for a trend to mend.
+    jumps = np.diff(S if sorting.cells is None else np.column_stack([S, sorting.cells]), axis=0)
+    smooth = linked & np.append(False, ~jumps.any(axis=1))
+    terms = find_terms(X, known, context.time, smooth, context.step, sorting.curves is None)
+    if table.lags or 2 * linked.sum() < len(linked) or not (E := _varying(known.rest(X))).size:
+        return terms, 1.0
+    # What an edge must gain may be so far beyond chance that no dependence reaches it.
+    least, worst = (
+        Gaussian.of(moments, Constraints.none(0, 0)).least_gain,
+        inflation(E, linked).max(),
+    )
+    return terms, worst if worst * chance_level(moments.d, moments.m) ** 2 > least else 1.0
+
+
+def _is_merely_sorted(X: Floats, sorting: Sorting, table: Table) -> bool:
+    """Whether keys and blocks explain the order of the rows, or all but a little of it.
+
+    Within a block, like rows often stand together by some column, which is as good as a key.
+    """
+    blocks = blocks_of(table, sorting)
+    if blocks.cells is table.context.group and blocks.curves is None:
+        return False
+    if not _moves(E := _varying(_rest(X, blocks)), table):
+        return True
+    linked = follows(table.context)
+    k = abs(autocorrelations(E, linked, 1)[0]).sum(axis=0).argmax()
+    E -= np.outer(E[:, k], (E[:, k] @ E) / (E[:, k] @ E[:, k]) * (np.arange(E.shape[1]) != k))
+    return bool(inflation(_varying(E), linked).max() < _SLIGHT)
+
+
+def _moves(E: Floats, table: Table) -> bool:
+    """Whether two columns depend on the order of the rows. One alone can invent no link."""
+    t, E = table.context.time, _varying(E)
+    assert t is not None
+    if not E.size:
+        return False
+    t = t - t.mean()
+    drift = (t @ E) ** 2 * len(E) / (np.einsum("ij,ij->j", E, E) * (t @ t) + 1e-300)
+    moving = is_serial(E, follows(table.context)) | (drift > 2 * log(200 * E.shape[1]))
+    return bool(moving.sum() > 1)
+
+
+def _rest(X: Floats, sorting: Sorting) -> Floats:
+    return Projection(len(X), sorting.cells).add(sorting.curves).rest(X)
+
+
+def _varying(E: Floats) -> Floats:
+    varies = np.einsum("ij,ij->j", E, E) > 1e-12 * len(E)
+    return E if varies.all() else E[:, varies]
+
+
+def _carried(rows: Floats, X: Floats) -> Floats:
+    """Each missing cell between its neighbours in time. At the mean it would look like a shock."""
+    place, seen = np.arange(len(X)), ~np.isnan(rows.T)
+    lines = (
+        np.interp(place, place[s], x[s]) if s.any() else x for x, s in zip(X.T, seen, strict=True)
+    )
+    return np.column_stack(list(lines))
+
+
+def _depth(table: Table, terms: list[Term], linked: Bools, most: int) -> tuple[int, int]:
+    """The furthest lag at which a link is beyond doubt, or 1; and the furthest that was tried."""
+    d, room = len(table.columns), int(np.median(depths(linked))) // 3
+    most = max(min(most, room, max(_MOST_LAGGED_COLUMNS // len(table.moments.C), 2)), 1)
+    if most == 1:
+        return 1, 1
+    whole = replace(table, rows=filled(table), moments=replace(table.moments, seen=None))
+    deep = cleared(_with_terms(lagged(whole, most, linked), terms, most))
+    constraints = Constraints.none(deep.moments.m, d)
+    if deep.clearing and deep.clearing.allowed is not None:
+        constraints = constraints._replace(allowed=deep.clearing.allowed)
+    used = sketch(deep, constraints, strict=True).any(axis=1)
+    return int(np.flatnonzero(used).max(initial=d) // d) or 1, most
+
+
+def _with_terms(table: Table, terms: list[Term], lags: int) -> Table:
+    if not terms or (t := table.context.time) is None:
+        return table
+    columns = np.hstack([term.columns(t, lags) for term in terms])
+    basis = Projection(len(t)).new(columns) * np.sqrt(len(t))
+    return replace(table, context=replace(table.context, columns=basis))
+
+
+def _with_usable_groups(table: Table, options: Options) -> Table:
+    """Groups of one row have no level that could be told from their noise."""
+    context = table.context
+    if context.group is None:
+        return table
+    group = np.unique(context.group, return_inverse=True)[1]
+    if options.published or (options.independent and options.group is None):
+        return replace(table, context=replace(context, group=None))
+    if len(group) - group.max() > max(len(group) // 10, 4):
+        return replace(table, context=replace(context, group=group))
+    notice = f"Hardly any {context.grouped_by!r} has two rows, so none gets a level of its own."
+    return replace(table, context=replace(context, group=None), notices=(*table.notices, notice))
+
+
+def _told(table: Table, terms: list[Term], stated: bool = True) -> Table:
+    context, notices = table.context, list(table.notices)
+    if context.group is not None:
+        notices.append(
+            f"Each of the {context.group.max() + 1:,} groups in {context.grouped_by!r} has its own "
+            "level in every column, so stable differences between them make no edges."
+        )
+    if not stated:
+        notices.append(
+            "The rows seem to follow each other in time, and the fit allows for that. "
+            "If they do not, give `independent`."
+        )
+    if terms:
+        notices.append(f"Taken out of every column: {_described(terms, context.step)}.")
+    if context.memory:
+        notices.append(
+            f"Rows resemble the ones before them, so each edge is judged given the last "
+            f"{counted(context.memory, 'row')}. To see links across time, give `lags`."
+        )
+    return replace(table, notices=tuple(notices)) if len(notices) > len(table.notices) else table
+
+
+def _described(terms: list[Term], step: float) -> str:
+    kinds, names = [term.kind for term in terms], calendar(step)
+    parts = ["what all series share at each time"] * ("times" in kinds)
+    if degree := max((term.size for term in terms if term.kind == "trend"), default=0):
+        parts.append("a straight trend" if degree == 1 else "a curved trend")
+    periods = {term.size for term in terms if term.kind in ("wave", "profile", "swell")}
+    for period in sorted(periods):
+        overtone = any(p > period and abs((p / period + 0.5) % 1 - 0.5) < 1e-9 for p in periods)
+        if period in names or not overtone:
+            parts.append(
+                f"a season of {period:.4g} steps" + f" ({names.get(period)})" * (period in names)
+            )
+    if shifts := kinds.count("shift"):
+        parts.append(f"{counted(shifts, 'shift')} of level")
+    return listed(parts)

@@ -1,0 +1,119 @@
+"""From the table that the search saw back to the user's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats
+from tearless.context.clearing import cleared
+from tearless.context.timeline import follows, lagged
+from tearless.dag.equations import coefficients
+from tearless.dag.equivalence import cpdag
+from tearless.dag.record import Edge, Record
+from tearless.model.fitting import fitted, scores_for
+from tearless.model.weights import describe
+from tearless.search.lookahead import descendants
+from tearless.table.constraints import Constraints
+from tearless.table.table import Table, of_equal_weight
+from tearless.wording import listed
+
+_LASTING = 0.95  # the autocorrelation from which a column can hardly be told from its last value
+
+
+def with_memory(table: Table, constraints: Constraints) -> tuple[Table, Constraints]:
+    """With the earlier rows that its context asks for, as parents that the user will not see."""
+    if not (lags := table.context.memory):
+        return table, constraints
+    allowed, required = constraints
+    earlier = allowed | np.eye(len(allowed), dtype=bool)
+    return lagged(table, lags, follows(table.context)), Constraints(
+        np.vstack([allowed, *[earlier] * lags]),
+        np.pad(required, ((0, lags * len(allowed)), (0, 0))),
+    )
+
+
+def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Record:
+    """The record of `table`, from that of the `deep` one that `with_memory` made of it."""
+    if deep.lags == table.lags:
+        return record
+    links = {record.ends(edge): edge for edge in record.links if not edge.lag}
+    dag, lasting, across = np.array(record.weights != 0), _lasting(deep), []
+    for edge in sorted(record.links, key=lambda edge: -edge.strength):
+        i, j = edge.source, edge.target
+        if i == j or dag[i, j] or dag[j, i]:
+            continue
+        # A treatment that stays on acts today as it did yesterday, so the search may take either.
+        alone = sum(other[:2] == edge[:2] for other in record.links) == 1
+        if lasting[i] and alone and not descendants(dag, j)[i]:
+            links[i, j], dag[i, j] = edge._replace(lag=0), True
+        else:
+            across.append(" -> ".join(record.labels(edge)))
+    # Which earlier values a column needs depends on the form of its noise, so they direct nothing.
+    pattern = cpdag(len(dag), links)
+    pattern.orient([ends for ends, e in links.items() if e.reason not in (None, "structure")])
+    directed = set(pattern.directed())
+    links = {ends: e if ends in directed else e._replace(reason=None) for ends, e in links.items()}
+    notices = [f"Links across time, which `lags` would show: {listed(across)}."] if across else []
+    d, report, laws = len(table.columns), record.report, list(record.mechanisms)
+    record = replace(
+        record,
+        links=tuple(links[ends] for ends in sorted(links)),
+        lags=0,
+        weak_links=tuple(link for link in record.weak_links if not link.lag),
+        missed_links=tuple(
+            e for e in record.missed_links if not (e.lag or dag[e[:2]] or dag[e[1::-1]])
+        ),
+        report=replace(
+            report,
+            notices=(*report.notices, *notices),
+            rows=max(report.rows, len(table.rows)),
+            raw_lagged_weights=None,
+            spreads=report.spreads[:d],
+        ),
+    )
+    if loss != "l2":
+        equations = fitted(of_equal_weight(table), dict.fromkeys(links), loss, None).equations
+        return replace(record, equations=equations)
+    if stale := [j for j, law in enumerate(laws) if law and max(law.parents, default=0) >= d]:
+        plain = of_equal_weight(cleared(table))
+        again = fitted(plain, dict.fromkeys(links), loss, scores_for(plain, dict.fromkeys(links)))
+        for j in stale:
+            bent = any(e.shape != "straight" for e in record.links if e.target == j)
+            own = again.mechanisms and (bent or table.columns[j].kind != "continuous")
+            laws[j] = again.mechanisms[j] if own else None
+    return with_equations(replace(record, mechanisms=tuple(laws) if any(laws) else ()), table)
+
+
+def restored(record: Record, table: Table, constraints: Constraints, loss: str) -> Record:
+    """The record of a cleared `table`, to which the user gave only these `constraints`."""
+    rows = len(table.rows) if table.context.weight is not None or table.clearing else 0
+    record = replace(record, report=replace(record.report, rows=max(record.report.rows, rows)))
+    if table.clearing is None or table.clearing.allowed is None:
+        return record
+    d = len(table.columns)
+    if not constraints.required.any() and constraints.allowed[:d].sum() == d * (d - 1):
+        record = replace(record, links=tuple(map(_by_structure, record.links)))
+    raw = replace(table, moments=table.clearing.raw)
+    return with_equations(record, raw) if loss == "l2" and not record.conditions else record
+
+
+def with_equations(record: Record, table: Table) -> Record:
+    """A new row comes without its context, which therefore counts as noise."""
+    starts = table.moments.starts
+    W: Floats = np.zeros((starts[-1], starts[table.moments.d]))
+    for edge in record.links:
+        i, j = record.ends(edge)
+        W[starts[i] : starts[i + 1], starts[j] : starts[j + 1]] = coefficients(edge)
+    reasons = dict.fromkeys(map(record.ends, record.links))
+    return replace(record, equations=describe(table, reasons, W)[1])
+
+
+def _by_structure(edge: Edge) -> Edge:
+    return edge._replace(reason="structure") if edge.reason == "knowledge" else edge
+
+
+def _lasting(deep: Table) -> Bools:
+    moments = deep.moments
+    now, before = moments.starts[: moments.d], moments.starts[moments.d : 2 * moments.d]
+    sd = np.sqrt(moments.C.diagonal())
+    return np.asarray(moments.C[now, before] > _LASTING * sd[now] * sd[before])

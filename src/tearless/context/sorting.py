@@ -1,0 +1,90 @@
+"""The columns that a table is sorted by. They explain its order, so no time need do that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tearless.arrays import Bools, Floats, Ints
+from tearless.context.timeline import follows
+from tearless.scores.basis import FEW, Basis
+from tearless.table.table import Table, values_of
+
+_SMALLEST_CELL = 4  # rows, on average
+
+
+class Sorting(NamedTuple):
+    cells: Ints | None  # the runs of rows that agree in the group and in the coarse keys
+    curves: Floats | None  # functions of a last, fine key
+
+
+def sorting_of(table: Table, cells: Ints | None) -> Sorting:
+    """Keys are found one by one, each in order within the cells of those before."""
+    n = len(table.rows)
+    values = values_of(table, table.rows)[: len(table.columns)]
+    nominal = np.array([column.kind == "category" for column in table.columns])
+    while True:
+        inside = np.ones(n - 1, bool) if cells is None else np.diff(cells) == 0
+        steps = np.nan_to_num(np.diff(values)) * inside
+        rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+        ordered = (rises == 0) != (falls == 0)
+        for j in np.flatnonzero(nominal & (rises + falls > 0)):
+            seen = np.unique(np.nan_to_num(values[j]) + 1j * np.append(0, (~inside).cumsum()))
+            ordered[j] = rises[j] + falls[j] + (~inside).sum() < len(seen)
+        keys = [j for j in np.flatnonzero(ordered) if not _grows(values[j], abs(steps[j, inside]))]
+        if not keys:
+            return Sorting(cells, None)
+        j = min(keys, key=lambda j: rises[j] + falls[j])
+        finer = np.append(0, (~inside | (steps[j] != 0)).cumsum())
+        x = np.where(np.isnan(values[j]), np.nanmax(values[j]), values[j])
+        levels = np.unique(x, return_counts=True)
+        if (len(levels[0]) > FEW and not nominal[j]) or n < _SMALLEST_CELL * (finer[-1] + 1):
+            # The key that changes least may be a coarse form of another.
+            if len(keys) > 1 and not nominal[last := max(keys, key=lambda j: rises[j] + falls[j])]:
+                x = np.nan_to_num(values[last])
+                levels = np.unique(x, return_counts=True)
+            return Sorting(cells, Basis.of(x, levels, bool(nominal[j])).rows.T)
+        cells = finer
+
+
+def blocks_of(table: Table, sorting: Sorting) -> Sorting:
+    """With cells that also end where a column changes that seldom does: at a switch, or at a
+    setting of a design, in which another column is swept."""
+    if sorting.curves is not None:
+        return sorting
+    changes = abs(np.diff(table.rows, axis=0)) > 0
+    ends = np.zeros(len(changes), bool) if sorting.cells is None else np.diff(sorting.cells) != 0
+
+    def cells(columns: Bools) -> Ints:
+        return np.append(0, (ends | changes[:, columns].any(axis=1)).cumsum())
+
+    design = cells(_SMALLEST_CELL * changes.mean(axis=0) < 1)
+    small = _SMALLEST_CELL * design[-1] > len(design)
+    if (
+        design[-1] > ends.sum()
+        and not small
+        and (swept := sorting_of(table, design)).curves is not None
+    ):
+        return swept
+    return Sorting(cells(seldom), None) if (seldom := switches(table)).any() else sorting
+
+
+def switches(table: Table) -> Bools:
+    """The encoded columns that are discrete and seldom change, such as a treatment."""
+    kinds = np.array([column.kind != "continuous" for column in table.columns] * (table.lags + 1))
+    found = kinds[table.moments.owner]
+    X, linked = table.rows[:, found], follows(table.context)
+    changes = (abs(np.diff(X, axis=0)) > 0)[linked[1:]].sum(axis=0)
+    commonest = (np.nanmedian(X, axis=0) == X).sum(axis=0)
+    found[found] = (10 * changes < np.minimum(commonest, len(X) - commonest)) & linked.any()
+    return np.asarray(found)
+
+
+def _grows(x: Floats, steps: Floats) -> bool:
+    """Whether a rising column grows by steps that are alike but not equal, as a population does.
+
+    Sorted draws have very unequal gaps, and the values of a design have exact ones.
+    """
+    if len(steps) < FEW or len(np.unique(x)) < 0.9 * len(x):
+        return False
+    change = np.diff(steps) / (steps[1:] + steps[:-1]).clip(1e-300)
+    return bool(np.median(abs(change)) < 0.3 and np.median(abs(change - np.median(change))) > 0.02)

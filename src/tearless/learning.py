@@ -146,7 +146,7 @@ def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -
 def _refit(
     constraints: Constraints, options: Options, table: Table, seed: int, monitor: Monitor
 ) -> Record:
-    return fit_table(table, constraints, replace(options, random_state=seed), monitor)
+    return fit_table(table, constraints, replace(options, random_state=seed), monitor, True)
 
 
 def _plain(value: Any) -> Any:

@@ -83,7 +83,12 @@ def bootstrap(
         settings=record.report.settings | chosen,
         timed_out=record.report.timed_out or (monitor.timed_out and len(outcomes) < asked),
     )
-    links, missed = rated(record.links, fits) if fits else (record.links, ())
+    both, frequent = (
+        rated(record.links + record.missed_links, fits)
+        if fits
+        else (record.links + record.missed_links, ())
+    )
+    links, missed = both[: len(record.links)], both[len(record.links) :] + frequent
     return replace(record, links=links, missed_links=missed, report=report)
 
 
@@ -197,7 +202,7 @@ def rated(links: Edges, fits: Sequence[Resample]) -> tuple[Edges, Edges]:
             seen[_link(edge)][k] = edge
     kept = []
     for place, edge in enumerate(links):
-        again = {k: fit.weights[place] for k, fit in enumerate(fits) if fit.weights}
+        again = {k: fit.weights[place] for k, fit in enumerate(fits) if place < len(fit.weights)}
         kept.append(_rate(edge, seen.pop(_link(edge), {}), again, len(fits)))
     frequent = [link for link, copies in seen.items() if len(copies) >= FREQUENT * len(fits)]
     frequent.sort(key=lambda link: (-len(seen[link]), link))

@@ -5,6 +5,7 @@ import pytest
 
 import tearless
 from tearless import Graph, InputError, Knowledge
+from tearless.dag.members import doubted
 
 
 def test_the_edge_table_says_which_way_and_how_much(chain_data):
@@ -46,6 +47,8 @@ def test_orienting_gives_the_weights_of_a_refit(lags):
         data = tearless.simulate(d=7, n=500, lags=lags, lag_degree=0.15, random_state=seed).data + 5
         graph = tearless.learn(data, lags=lags)
         for edge in graph.edges.query("direction == 'undecided'").itertuples():
+            if graph.ends(graph.links[edge.Index]) in doubted(graph):
+                continue  # Turning that leaves the class.
             oriented = graph.orient(edge.target, edge.source)
             fresh, turned = oriented.refit(data), turned + 1
             assert not oriented.stale

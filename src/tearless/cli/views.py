@@ -15,10 +15,12 @@ from tearless.dag.text import (
     BENT,
     SHAPES,
     is_uncertain,
+    is_unsure,
     measure,
     number,
     printable,
     summary,
+    sureness,
     two_levels,
 )
 from tearless.wording import listed
@@ -34,7 +36,7 @@ def show_graph(graph: Record) -> None:
     if graph.links:
         screen.print("", _edges(graph, graph.links), "")
     if graph.missed_links:
-        screen.print("Frequent among the resamples, yet not in this graph", style="bold")
+        screen.print("Likely, yet not in this graph", style="bold")
         screen.print("", _edges(graph, graph.missed_links), "")
     if graph.changes:
         count, shown = len(graph.changes), target_table(graph)
@@ -108,8 +110,11 @@ def _edge_cells(graph: Record, edge: Edge) -> dict[str, str]:
         "95% interval": "",
         "strength": "" if edge.standardized is None else f"{edge.strength:.2f}",
         "support": "",
+        "probability": f"{sureness(edge):.0%}" * (not rating and is_unsure(edge)),
         "direction": edge.reason or "undecided",
     }
+    if edge.reason is None and edge.direction_probability is not None:
+        cells["direction"] = f"undecided ({edge.direction_probability:.0%})"
     if rating:
         cells |= {"std. error": "", "support": f"{rating.support:.0%}"}
         if rating.low is not None and (straight or not shape):
@@ -122,7 +127,13 @@ def _edge_cells(graph: Record, edge: Edge) -> dict[str, str]:
 def _notes(graph: Record) -> Iterator[tuple[str, str]]:
     edges = graph.links + graph.missed_links
     if any(edge.reason is None for edge in edges):
-        yield "a -- b", "The data leaves the direction open. --tier or --require can settle it."
+        odds = " In brackets, the probability of a -> b." * any(e.probability for e in edges)
+        yield (
+            "a -- b",
+            f"The data leaves the direction open.{odds} --tier or --require can settle it.",
+        )
+    if any(is_unsure(edge) and not edge.confidence for edge in edges):
+        yield "probability", "That the link exists, where that is under 100%."
     if any(map(is_uncertain, edges)):
         yield "n% agree", "The direction is uncertain: only these resamples point this way."
     shapes = {graph.shape(edge) for edge in edges if edge.measure != "mark"}

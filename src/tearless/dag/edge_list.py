@@ -6,6 +6,7 @@ import numpy as np
 
 from tearless.arrays import Floats
 from tearless.dag.equivalence import pairs
+from tearless.dag.members import doubted
 from tearless.dag.record import Record
 from tearless.errors import InputError
 
@@ -19,11 +20,15 @@ class EdgeList(NamedTuple):
     edges: list[tuple[int, int, int]]
 
 
-def edge_list(graph: Any) -> EdgeList:
+def edge_list(graph: Any, best: bool = False) -> EdgeList:
+    """With `best`, an arrow that is merely in doubt counts as it points in the best DAG."""
     graph = graph if hasattr(graph, "shape") else getattr(graph, "truth", graph)
     if isinstance(graph, Record):
         edges = [(edge.lag, edge.source, edge.target) for edge in graph.links]
-        edges += [(0, edge.target, edge.source) for edge in graph.links if edge.reason is None]
+        kept = doubted(graph) if best else ()
+        edges += [
+            (0, e.target, e.source) for e in graph.links if e.reason is None and e[:2] not in kept
+        ]
         return EdgeList(len(graph.columns), graph.names, graph.lags, edges)
     names, labels = names_of(graph), [str(label) for label in getattr(graph, "axes", [[]])[0]]
     A = as_numbers(graph, "A graph")

@@ -6,7 +6,7 @@ from typing import Any
 
 from tearless.arrays import Bools
 from tearless.dag.equivalence import Pair, Pattern, apply_knowledge, pairs
-from tearless.dag.members import R, as_member, outdated, pattern_of, pointed, refuse_cycle
+from tearless.dag.members import R, as_member, doubted, outdated, pattern_of, pointed, refuse_cycle
 from tearless.dag.record import Edge, Reason, Record
 from tearless.dag.sketch import Sketch
 from tearless.errors import InputError
@@ -39,6 +39,8 @@ def orient(graph: R, source: str, target: str) -> R:
     if not (edge := _between(graph, arrow)):
         raise InputError(f"There is no edge between {source!r} and {target!r}. Use add_edge().")
     edit = f"Oriented {_name(graph, arrow)}."
+    if graph.ends(edge) in doubted(graph):  # No other arrow follows from it.
+        return _directed(graph, pattern_of(graph, [arrow]), [arrow], "knowledge", edit)
     if edge.reason is None:
         pattern = pattern_of(graph)
         return _directed(graph, pattern, pattern.orient([arrow]), "knowledge", edit)
@@ -51,7 +53,9 @@ def orient(graph: R, source: str, target: str) -> R:
 
 def settle(graph: R, allowed: Bools, required: Bools) -> R:
     """Direct the undecided edges that the masks decide. A graph that breaks them is refused."""
-    pattern = pattern_of(graph)
+    both = [arrow for edge in sorted(doubted(graph)) for arrow in (edge, edge[::-1])]
+    told = [(i, j) for i, j in both if allowed[i, j] and (required[i, j] or not allowed[j, i])]
+    pattern = pattern_of(graph, told)
     advice = "Pass the knowledge to learn(), or edit the graph."
     for i, j in pattern.directed() + pattern.undecided():
         if not (allowed[i, j] or (i in pattern.neighbours[j] and allowed[j, i])):
@@ -59,7 +63,7 @@ def settle(graph: R, allowed: Bools, required: Bools) -> R:
     for i, j in pairs(required):
         if not pattern.adjacent(i, j):
             raise InputError(f"The graph lacks the required edge {_name(graph, (i, j))}. {advice}")
-    if not (arrows := apply_knowledge(pattern, allowed, required)):
+    if not (arrows := told + apply_knowledge(pattern, allowed, required)):
         return graph
     edit = f"Settled by knowledge: {', '.join(_name(graph, arrow) for arrow in arrows)}."
     return _directed(graph, pattern, arrows, "knowledge", edit)

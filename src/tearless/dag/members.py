@@ -1,24 +1,41 @@
 """A record stores one member of its equivalence class. This moves it to another."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import product
 from typing import TypeVar
 
 from tearless.dag.equations import own_mechanism
-from tearless.dag.equivalence import Pair, Pattern, topological_order
+from tearless.dag.equivalence import Pair, Pattern, cpdag, reach, topological_order
 from tearless.dag.record import Confidence, Edge, Equation, Record
 from tearless.errors import InputError
 
 R = TypeVar("R", bound=Record)
 
 
-def pattern_of(graph: Record) -> Pattern:
-    return Pattern(
-        (graph.ends(edge) for edge in graph.links if edge.reason),
-        (graph.ends(edge) for edge in graph.links if edge.reason is None),
-    )
+def pattern_of(graph: Record, told: Collection[Pair] = ()) -> Pattern:
+    """The class of the graph's DAG, which directs the `doubted` edges too.
+
+    Some of those may be `told` how to point. The others give way if they would close a cycle.
+    """
+    arrows, doubts = {graph.ends(edge) for edge in graph.links if edge.reason}, doubted(graph)
+    for i, j in told:
+        stored = Pattern(map(graph.ends, graph.links))
+        between = reach([j], stored.children) & reach([i], stored.parents)
+        doubts.difference_update(product(between, between))
+    arrows |= doubts.union(told)
+    ends = map(graph.ends, graph.links)
+    return Pattern(sorted(arrows), (e for e in ends if e not in arrows and e[::-1] not in arrows))
+
+
+def doubted(graph: Record) -> set[Pair]:
+    """The arrows of the best DAG's class that are undecided because other classes are likely."""
+    rated = {graph.ends(e) for e in graph.links if e.reason is None and e.probability is not None}
+    if not rated or _cycle(graph.links):
+        return set()
+    return rated.intersection(cpdag(len(graph.columns), map(graph.ends, graph.links)).directed())
 
 
 def refuse_cycle(graph: Record, edges: Iterable[Edge]) -> None:
@@ -33,7 +50,8 @@ def as_member(graph: R) -> R:
     pattern, stored = pattern_of(graph), Pattern(map(graph.ends, graph.links))
     shielded = all(
         k == i or pattern.adjacent(i, k)
-        for i, j in (graph.ends(edge) for edge in graph.links if edge.reason is None)
+        for i, j in map(graph.ends, graph.links)
+        if i in pattern.neighbours[j]
         for k in stored.parents[j]
     )
     return graph if shielded and not _cycle(graph.links) else pointed(graph, pattern.member())
@@ -137,10 +155,16 @@ def _reweighted(edge: Edge, weight: float) -> Edge:
 
 
 def _turned(edge: Edge) -> Edge:
+    forward = edge.direction_probability
     if shares := without_interval(edge.confidence):
         shares = shares._replace(forward=shares.backward, backward=shares.forward)
     return edge._replace(
-        source=edge.target, target=edge.source, std_error=None, coefficients=None, confidence=shares
+        source=edge.target,
+        target=edge.source,
+        std_error=None,
+        coefficients=None,
+        confidence=shares,
+        direction_probability=None if forward is None else round(1 - forward, 4),
     )
 
 

@@ -52,7 +52,10 @@ def compare(estimate: Any, truth: Any) -> Comparison:
     false, right, total = extra + turned, len(shared) - turned, len(found) + len(true)
     unlinked = d * (d - 1) // 2 + lags * d * d - len(true)
     hits = _hits(truth, place, (lags + 1) * d) or _hits(estimate, list(range(d)), (lags + 1) * d)
-    classes = _class_marks(found, d, hits).items() ^ _class_marks(true, d, hits).items()
+    our_class = _class_marks(_marks(edge_list(estimate, True), list(range(ours.d)), d), d, hits)
+    classes = (
+        our_class.items() ^ _class_marks(_marks(edge_list(truth, True), place, d), d, hits).items()
+    )
     return Comparison(
         shd=extra + missing + turned,
         errors=extra + missing + len(differing),

@@ -48,7 +48,7 @@ class Confidence(NamedTuple):
 class Edge(NamedTuple):
     """`source` and `target` are positions among the columns.
 
-    An undecided edge (`reason` is None) is stored the way it points in one DAG of the class.
+    An undecided edge (`reason` is None) is stored the way it points in one best DAG.
     `weight` is a coefficient in the user's units, or an unsigned strength where the edge has no
     single coefficient: at a category, and in a nonlinear model.
     """
@@ -66,6 +66,8 @@ class Edge(NamedTuple):
     # In a graph from elsewhere, a weight may be a strength, or a 1 that only marks the edge.
     measure: Literal["estimate", "strength", "mark"] = "estimate"
     shape: Shape | None = None  # None unless the default chose it
+    probability: float | None = None  # that the two are linked, by the default's posterior
+    direction_probability: float | None = None  # that it then points this way
 
     @property
     def direction(self) -> str:
@@ -156,7 +158,7 @@ class Record:
     # For each column, or for none. A column whose entry is None follows its equation.
     mechanisms: tuple[Mechanism | None, ...] = ()
     weak_links: tuple[WeakLink, ...] = ()
-    missed_links: tuple[Edge, ...] = ()  # frequent among the resamples, yet not in this graph
+    missed_links: tuple[Edge, ...] = ()  # probable or often resampled, yet not in this graph
     report: Report = field(default_factory=Report)
     edits: tuple[str, ...] = ()  # what the user has changed since the fit, in words
     tiers: tuple[tuple[tuple[str, ...], ...], ...] = ()  # of each knowledge that has settled it

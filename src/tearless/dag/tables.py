@@ -16,6 +16,7 @@ CONFIDENCE = (
     "weight_low",
     "weight_high",
 )
+PROBABILITIES = ("probability", "direction_probability")
 
 
 def edge_table(graph: Record) -> Cells:
@@ -34,7 +35,7 @@ def edge_table(graph: Record) -> Cells:
     table |= _lags(graph, edges)
     if graph.report.options.get("bootstrap") or any(edge.confidence for edge in edges):
         table |= _confidence(edges)
-    return table | {"shape": [graph.shape(edge) for edge in edges]}
+    return table | {"shape": [graph.shape(edge) for edge in edges]} | _probabilities(graph, edges)
 
 
 def weak_table(graph: Record) -> Cells:
@@ -46,7 +47,8 @@ def weak_table(graph: Record) -> Cells:
 def missed_table(graph: Record) -> Cells:
     edges = graph.missed_links
     weights = {"weight": [edge.weight for edge in edges]}
-    return _ends(graph, edges) | weights | _lags(graph, edges) | _confidence(edges)
+    table = _ends(graph, edges) | weights | _lags(graph, edges)
+    return table | _confidence(edges) | _probabilities(graph, edges)
 
 
 def target_table(graph: Record) -> Cells:
@@ -70,6 +72,13 @@ def _ends(graph: Record, links: Sequence[Edge | WeakLink]) -> Cells:
 
 def _lags(graph: Record, links: Sequence[Edge | WeakLink]) -> Cells:
     return {"lag": [int(link.lag) for link in links]} if graph.lags else {}
+
+
+def _probabilities(graph: Record, edges: Sequence[Edge]) -> Cells:
+    rated = any(edge.probability is not None for edge in edges)
+    if not (rated or (not edges and graph.report.settings.get("refined"))):
+        return {}
+    return {heading: [getattr(edge, heading) for edge in edges] for heading in PROBABILITIES}
 
 
 def _confidence(edges: Sequence[Edge]) -> Cells:

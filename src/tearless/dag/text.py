@@ -53,6 +53,18 @@ def is_uncertain(edge: Edge) -> bool:
     return bool(edge.reason and rating and 3 * rating.forward < 2 * rating.support - 1e-9)
 
 
+def sureness(edge: Edge) -> float:
+    """Of the link: its support after a bootstrap, or else its probability, or else 1."""
+    if edge.confidence:
+        return edge.confidence.support
+    return 1.0 if edge.probability is None else edge.probability
+
+
+def is_unsure(edge: Edge) -> bool:
+    """Whether its sureness rounds to less than 100%."""
+    return sureness(edge) < 0.995
+
+
 def summary(graph: Record) -> str:
     """Such as "5 columns, 4 edges (1 undecided)"."""
     counts = {
@@ -96,6 +108,8 @@ def overview(graph: Record, most: int = 20) -> str:
         if edge.shape in BENT:
             kind = f"  ({edge.shape}; {'mean slope' if graph.signed(edge) else 'strength'})"
         support = f"  support {edge.confidence.support:.0%}" if edge.confidence else ""
+        if not edge.confidence and is_unsure(edge):
+            support = f"  probability {sureness(edge):.0%}"
         if edge.confidence and is_uncertain(edge):
             support += f", this direction only {edge.confidence.forward:.0%}"
         lines.append(f"  {text:<{width}} {weight:>9}{support}{kind}".rstrip())

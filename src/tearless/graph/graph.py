@@ -66,7 +66,7 @@ class Graph(Record):
 
     @property
     def missed(self) -> "DataFrame":
-        """The links that are frequent among the resamples, yet not in this graph."""
+        """The links that this graph lacks, though they are probable or frequent in resamples."""
         return frames.frame(tables.missed_table(self))
 
     @property

@@ -103,7 +103,11 @@ def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
         graph,
         columns=table.columns,
         links=tuple(
-            new._replace(confidence=without_interval(old.confidence))
+            new._replace(
+                confidence=without_interval(old.confidence),
+                probability=old.probability,
+                direction_probability=old.direction_probability,
+            )
             for old, new in zip(graph.links, links, strict=True)
         ),
         model=model,

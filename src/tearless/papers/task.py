@@ -28,6 +28,7 @@ class Task:
     options: Options
     monitor: Monitor
     settings: dict[str, Any] = field(default_factory=dict)
+    is_resample: bool = False  # of which only the edges are wanted
 
     def setting(self, name: str, default: T) -> T:
         """The user's value of an option, or else the method's own. The report lists it."""

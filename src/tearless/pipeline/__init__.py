@@ -14,7 +14,13 @@ from tearless.table.constraints import Constraints
 from tearless.table.table import Table, of_equal_weight
 
 
-def fit_table(table: Table, constraints: Constraints, options: Options, monitor: Monitor) -> Record:
+def fit_table(
+    table: Table,
+    constraints: Constraints,
+    options: Options,
+    monitor: Monitor,
+    is_resample: bool = False,
+) -> Record:
     """Learn the graph of `table`."""
     run = as_published if options.published else by_default
     if len(table.context.conditions) > 1:
@@ -23,5 +29,6 @@ def fit_table(table: Table, constraints: Constraints, options: Options, monitor:
     if table.clearing and table.clearing.allowed is not None:
         allowed = constraints.allowed & table.clearing.allowed | constraints.required
         narrowed = constraints._replace(allowed=allowed)
-    record = run(method_for(options), Task(of_equal_weight(table), narrowed, options, monitor))
+    task = Task(of_equal_weight(table), narrowed, options, monitor, is_resample=is_resample)
+    record = run(method_for(options), task)
     return restored(record, table, constraints, options.loss)

@@ -14,6 +14,7 @@ from tearless.orient.experiments import directed_by_changes
 from tearless.orient.reasons import orient
 from tearless.papers.task import Method, Task
 from tearless.pipeline.default import in_given_order
+from tearless.pipeline.doubt import with_doubt
 from tearless.pipeline.records import bare_record
 from tearless.scores.experiment import Experiment, with_free_shifts
 from tearless.scores.score import Scores, parents_of
@@ -52,6 +53,9 @@ def by_conditions(method: Method, given: Task) -> Record:
     arrows = directed_by_changes(scores, dag, experiment.states(scores, dag) > 0)
     reasons = orient(scores, dag, constraints, table.with_units, monitor, by_experiment=arrows)
     record = with_model(record, reasons, experiment, own)
+    if not given.is_resample:
+        links, missed = with_doubt(replace(given, table=within), found, record.links)
+        record = replace(record, links=links, missed_links=missed)
     monitor.timed_out |= half.timed_out
     report = replace(record.report, timed_out=monitor.timed_out)
     return in_given_order(replace(record, weak_links=weak, report=report), order)

@@ -12,6 +12,7 @@ from tearless.dag.rounding import round_to_dag
 from tearless.model.fitting import fitted
 from tearless.orient.reasons import orient
 from tearless.papers.task import Fit, Method, Task
+from tearless.pipeline.doubt import with_doubt
 from tearless.pipeline.records import bare_record
 from tearless.scores.coarse import blurred
 from tearless.scores.gaussian import Gaussian
@@ -40,18 +41,19 @@ def by_default(method: Method, given: Task) -> Record:
     # Binary and count columns have no units, and their losses need them as they are.
     fit = method.fit(replace(task, table=scaled if options.loss == "l2" else table, monitor=half))
     scores, judges, found = _search(task, scaled, fit, method.linear)
-    weak = tuple(weak_links(scores, found.parents, monitor))
+    weak = () if task.is_resample else tuple(weak_links(scores, found.parents, monitor))
     dag = _strong(task, scores, found.parents) if options.threshold else found.parents
 
     monitor.report("Orienting")
     reasons = orient(judges, dag, constraints, table.with_units, monitor, scores is judges)
     links, equations, mechanisms = fitted(table, reasons, options.loss, scores)
+    links, missed = (links, ()) if task.is_resample else with_doubt(task, found, links)
     monitor.timed_out |= half.timed_out
     weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
     score = None if options.threshold else found.score
     record = bare_record(given, fit._replace(weights=weights), (), score=score)
     record = replace(record, links=links, equations=equations, mechanisms=mechanisms)
-    return in_given_order(replace(record, weak_links=weak), order)
+    return in_given_order(replace(record, weak_links=weak, missed_links=missed), order)
 
 
 def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, Scores, Refined]:
@@ -107,12 +109,14 @@ def in_given_order(record: Record, order: Ints) -> Record:
     back, places = node_order(order, record.lags).tolist(), order.argsort().tolist()
     links = [e._replace(source=back[e.source], target=back[e.target]) for e in record.links]
     weak = [e._replace(source=back[e.source], target=back[e.target]) for e in record.weak_links]
+    missed = [e._replace(source=back[e.source], target=back[e.target]) for e in record.missed_links]
     laws = [m and m._replace(parents=tuple(back[i] for i in m.parents)) for m in record.mechanisms]
     assert record.equations
     return replace(
         record,
         links=tuple(sorted(links, key=record.ends)),
         weak_links=tuple(weak),
+        missed_links=tuple(missed),
         equations=tuple(record.equations[k] for k in places),
         mechanisms=tuple(laws[k] for k in places) if laws else (),
         changes=in_order(record, renumbered(record.changes, back.__getitem__)),

@@ -36,7 +36,7 @@ def edge_probabilities(
     discount = _discount(scores, dag, weak, band) if fit_prior else 0.0
     # Where cells are missing or coarse, an edge's price was raised in place of lowering its gain.
     seen = score.moments.seen
-    sharpness = 1.0 if seen is None or not dag.any() else float(seen[dag].mean())
+    sharpness = 1.0 if seen is None or not dag.any() else float(seen[:, :d][dag].mean())
     weights = local.log_weights(discount * np.where(scores.is_gaussian, 1, _OWN_SHARE), sharpness)
     if d <= MOST_EXACT:
         return _tempered(local.arrows(weights, *summed(local, weights)), scores)

@@ -4,14 +4,15 @@ A learned graph lacks its weakest edges. So a column is adjusted for unless ther
 to: that it may follow from the cause or from the outcome. What it is linked to does not count.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from tearless.dag.adjustment import BackDoors, downstream, joining_sets, open_ends
 from tearless.dag.equivalence import Pair, Pattern, reach
-from tearless.dag.members import pattern_of
+from tearless.dag.members import doubted, pattern_of
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.io.knowledge import Knowledge
@@ -30,13 +31,11 @@ class Way(NamedTuple):
 def ways(graph: Record, question: Question, measured: Collection[int]) -> list[Way]:
     x, d, pattern = question.x, len(graph.columns), pattern_of(graph)
     given = question.given.keys() - {x}
-    ends = open_ends(pattern, x, _goals(graph, pattern, question) | given)
+    goals = _goals(graph, pattern, question) | given
+    ends = open_ends(pattern, x, goals)
     earlier, later, late_outcome = _by_tiers(graph, question)
     found, spoilt = [], set[int]()
-    for joining in joining_sets(graph, pattern, x, ends):
-        arrows = [(i, x) if i in joining else (x, i) for i in sorted(pattern.neighbours[x])]
-        turned = pattern_of(graph)
-        turned.orient(arrows)
+    for arrows, turned in _directions(graph, pattern, x, ends, goals):
         before = reach([x], turned.parents)
         if following := given & (reach([x], turned.children) - earlier | later):
             spoilt |= following
@@ -66,6 +65,49 @@ def ways(graph: Record, question: Question, measured: Collection[int]) -> list[W
             "that is settled before it, or use query() with both do and given."
         )
     return found
+
+
+def _directions(
+    graph: Record, pattern: Pattern, x: int, ends: set[int], goals: set[int]
+) -> Iterator[tuple[list[Pair], Pattern]]:
+    """The ways that x's edges can point in the class, and then with one doubted arrow turned."""
+    doubts = {
+        edge: other
+        for edge in sorted(doubted(graph))
+        if x in edge and downstream(pattern, [other := sum(edge) - x], {x}) & goals
+    }
+    for joining in joining_sets(graph, pattern, x, ends):
+        arrows = [(i, x) if i in joining else (x, i) for i in sorted(pattern.neighbours[x])]
+        turned = pattern_of(graph)
+        turned.orient(arrows)
+        yield [*arrows, *doubts], turned
+    for i, j in doubts:
+        turned = Pattern(
+            (j, i) if edge == (i, j) else edge for edge in map(graph.ends, graph.links)
+        )
+        if j not in reach(turned.children[j], turned.children):
+            others = [
+                (k, x) if k in turned.parents[x] else (x, k)
+                for k in [*pattern.neighbours[x], *doubts.values()]
+            ]
+            yield others, turned
+
+
+def chances(graph: Record, found: Sequence[Way]) -> list[float] | None:
+    """Of each way, from the probabilities of its arrows, which are taken to be independent."""
+    forward: dict[Pair, float] = {}
+    for edge in graph.links:
+        if (p := edge.direction_probability) is not None:
+            forward |= {graph.ends(edge): p, graph.ends(edge)[::-1]: 1 - p}
+    varying = {
+        arrow for way in found for arrow in way.arrows if any(arrow not in w.arrows for w in found)
+    }
+    if not varying or not varying <= forward.keys():
+        return None
+    weights = np.array(
+        [prod(forward[a] for a in varying.intersection(way.arrows)) + 1e-12 for way in found]
+    )
+    return [*(weights / weights.sum()).tolist()]
 
 
 def _by_tiers(graph: Record, question: Question) -> tuple[set[int], set[int], bool]:

@@ -11,7 +11,7 @@ from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.model.cells import labels, positions
 from tearless.questions.asking import Question, described
-from tearless.questions.choice import Way, ways
+from tearless.questions.choice import Way, chances, ways
 from tearless.questions.design import Study, Unidentified
 from tearless.questions.estimator import POOR_OVERLAP, Estimate, estimate
 from tearless.questions.result import Contrast, Effect, combined, preceded
@@ -43,7 +43,7 @@ def estimated(graph: Record, rows: Rows, question: Question, adjust: list[int] |
         except InputError:  # They copy the cause, so they cannot be its confounders.
             other = found[0]
         found += [other] * _differ(found[0], other)
-    effect = combined(found)
+    effect = combined(found, chances(graph, choices))
     notices = [*effect.notices, *rows.notices]
     if hidden := [repr(name) for j, name in enumerate(graph.names) if j not in rows.spans]:
         notices.append(

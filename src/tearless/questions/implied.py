@@ -8,13 +8,14 @@ import numpy as np
 from tearless.arrays import Floats
 from tearless.dag.equations import require_equations
 from tearless.dag.equivalence import Pair, Pattern, reach
+from tearless.dag.members import doubted
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.mechanisms.laws import Levels
 from tearless.model.effects import total_effect
 from tearless.model.sampling import Model
 from tearless.questions.asking import Question
-from tearless.questions.choice import ways
+from tearless.questions.choice import chances, ways
 from tearless.questions.queries import conditioned
 from tearless.questions.result import OPEN, Contrast, Effect, combined, preceded
 
@@ -48,7 +49,8 @@ def implied(graph: Record, question: Question, turn: Callable[[list[Pair]], Reco
         Effect(cause, question.outcome(graph), (), notices=(_NO_ROWS,)),
         question.names(graph),
     )
-    if (scale := _linear_scale(graph, question)) is not None:
+    in_one_class = not any(question.x in edge for edge in doubted(graph))
+    if in_one_class and (scale := _linear_scale(graph, question)) is not None:
         found = total_effect(graph, cause, outcome, question.lag)
         low, high = sorted([found.low * scale, found.high * scale])
         contrast = Contrast(*names[0], None if found.undecided else high, low, high)
@@ -62,7 +64,7 @@ def implied(graph: Record, question: Question, turn: Callable[[list[Pair]], Reco
             for name, (value, ratio) in zip(names, changes, strict=True)
         )
         effects.append(replace(blank, contrasts=tuple(contrasts)))
-    return combined(effects)
+    return combined(effects, chances(graph, choices))
 
 
 def _linear_scale(graph: Record, question: Question) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import mul
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tearless.dag.record import Record
@@ -36,6 +37,7 @@ class Contrast(NamedTuple):
     ratio_interval: Interval | None = None
     robustness: float | None = None
     overlap: float | None = None
+    expected: float | None = None
 
 
 class _Field:
@@ -67,6 +69,7 @@ class Effect:
     - `interval` holds the true effect with 95% confidence. It is None without the data.
     - Where undecided edges matter, `value` is None, and `low` to `high` is the range of the
       estimates under the `ways` that they can point. The interval then spans all of theirs.
+      Each way has its `probability`, and `expected` is the mean of the estimates by those.
     - `robustness` is the share of the remaining variance of both the cause and the outcome that a
       hidden confounder must explain to bring the estimate to 0.
     - `overlap` is the share of the rows that have their like in both of the groups compared.
@@ -81,9 +84,10 @@ class Effect:
     rows: int = 0  # that it was estimated from
     notices: tuple[str, ...] = ()
     ways: "tuple[Effect, ...]" = ()
+    probability: float | None = None  # of this way, if it is one
 
     contrast, value, low, high = _Field(), _Field(), _Field(), _Field()
-    interval, std_error, p_value = _Field(), _Field(), _Field()
+    interval, std_error, p_value, expected = _Field(), _Field(), _Field(), _Field()
     risk_ratio, ratio_interval, robustness, overlap = _Field(), _Field(), _Field(), _Field()
 
     @property
@@ -132,6 +136,8 @@ class Effect:
             every = " over all directions" * (each.value is None)
             sure = f" (95% interval{every} {_span(each.interval)})" if each.interval else ""
             yield f"  {each.contrast}: {found}{sure}"
+            if each.expected is not None:
+                yield f"    {number(each.expected)} on average, by their probabilities"
             if each.risk_ratio is not None:
                 sure = f" ({_span(each.ratio_interval)})" if each.ratio_interval else ""
                 yield f"    risk ratio {number(each.risk_ratio)}{sure}"
@@ -147,7 +153,7 @@ class Effect:
 
 _COLUMNS = (
     *("contrast", "value", "interval_low", "interval_high", "std_error", "p_value", "low", "high"),
-    *("risk_ratio", "ratio_low", "ratio_high", "robustness", "overlap"),
+    *("risk_ratio", "ratio_low", "ratio_high", "robustness", "overlap", "expected"),
 )
 
 
@@ -157,10 +163,12 @@ def _span(ends: Interval) -> str:
     return f"{number(ends[0], digits)} to {number(ends[1], digits)}"
 
 
-def combined(ways: Sequence[Effect]) -> Effect:
+def combined(ways: Sequence[Effect], chances: Sequence[float] | None = None) -> Effect:
     """One effect, from those under each way that the undecided edges can point."""
     if len(ways) == 1:
         return ways[0]
+    if chances:
+        ways = [replace(way, probability=p) for way, p in zip(ways, chances, strict=True)]
     contrasts = []
     for same in zip(*(way.contrasts for way in ways), strict=True):
         low, high = min(each.low for each in same), max(each.high for each in same)
@@ -169,14 +177,19 @@ def combined(ways: Sequence[Effect]) -> Effect:
             contrasts.append(same[0])
         else:
             interval = (min(ends), max(ends)) if len(ends) == 2 * len(same) else None
-            contrasts.append(Contrast(same[0].key, same[0].contrast, None, low, high, interval))
+            mean = sum(map(mul, chances, (each.low for each in same))) if chances else None
+            contrasts.append(
+                Contrast(same[0].key, same[0].contrast, None, low, high, interval, expected=mean)
+            )
     counted = [way for way in ways if way.rows] or ways
     common = [
         name for name in counted[0].adjusted_for if all(name in w.adjusted_for for w in counted)
     ]
     notices = [n for n in counted[0].notices if all(n in way.notices for way in counted)]
     notices += [n for way in counted for n in way.notices if n.startswith("The groups")][:1]
-    effect = replace(counted[0], contrasts=tuple(contrasts), adjusted_for=tuple(common))
+    effect = replace(
+        counted[0], contrasts=tuple(contrasts), adjusted_for=tuple(common), probability=None
+    )
     if not effect.undecided:
         return effect
     return replace(effect, notices=tuple(dict.fromkeys([OPEN, *notices])), ways=tuple(ways))

@@ -25,6 +25,8 @@ def write(graph: Record) -> str:
             facts += [f'label="{measure(graph, edge)}"', f'{key}="{float(edge.weight)!r}"']
         if edge.confidence:
             facts.append(f'support="{edge.confidence.support:g}"')
+        if edge.probability is not None:
+            facts.append(f'probability="{edge.probability:g}"')
         facts += ["dir=none"] * (not look.directed) + ["style=dashed"] * look.dashed
         lines.append(f"{source} -> {target} [{', '.join(facts)}]")
         if edge.reason is None:  # A program that ignores `dir` still finds no one-way arrow.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tearless.dag.equivalence import Pattern, topological_order
 from tearless.dag.record import Edge, Record
-from tearless.dag.text import measure, two_levels
+from tearless.dag.text import is_unsure, measure, sureness, two_levels
 from tearless.errors import InputError
 from tearless.report import style
 from tearless.report.labels import shortened, text_width, wrapped
@@ -140,10 +140,10 @@ def _size(lines: Sequence[str]) -> Point:
 
 
 def _caption(graph: Record, edge: Edge) -> str:
-    """The measure, and the support unless it is full."""
+    """The measure, and the link's support or probability unless it is full."""
     parts = [measure(graph, edge, 2).replace("-", "−")] * (edge.measure != "mark")
-    if edge.confidence and edge.confidence.support < 0.995:
-        parts.append(f"({edge.confidence.support:.0%})")
+    if is_unsure(edge):
+        parts.append(f"({sureness(edge):.0%})")
     return " ".join(parts)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tearless.dag.equations import own_mechanism
 from tearless.dag.record import Edge, Record
-from tearless.dag.text import BENT, is_uncertain
+from tearless.dag.text import BENT, is_uncertain, is_unsure, sureness
 from tearless.mechanisms.laws import Table
 from tearless.mechanisms.predictors import Curve
 
@@ -89,7 +89,7 @@ def looks(graph: Record) -> list[Look]:
         return Look(
             colour(graph, edge),
             THINNEST + share * (THICKEST - THINNEST),
-            opacity(edge.confidence.support if edge.confidence else 1.0),
+            opacity(sureness(edge)),
             edge.reason is None or is_uncertain(edge),
             edge.reason is not None,
         )
@@ -113,4 +113,6 @@ def legend(graph: Record) -> list[tuple[str, Look]]:
             ("link in 50% of resamples", Look(MUTED, 2.2, opacity(0.5))),
             ("in 100%", Look(MUTED, 2.2)),
         ]
+    elif any(map(is_unsure, graph.links)):
+        keys += [("link 50% probable", Look(MUTED, 2.2, opacity(0.5))), ("100%", Look(MUTED, 2.2))]
     return keys

@@ -39,6 +39,7 @@ class Refined(NamedTuple):
     parents: Bools  # m x d
     score: float
     restarts: int
+    scores: Scores  # under which it is the best
     certified: bool = False  # as the optimum
 
 
@@ -50,7 +51,7 @@ def refine(scores: Scores, given: Sequence[Start], effort: Effort) -> Refined:
     if quick or must_be_exact:
         try:
             parents, value, _ = exact(scores, Monitor() if quick and not scores.own else monitor)
-            return Refined(parents, value, 0, certified=not monitor.expired())
+            return Refined(parents, value, 0, scores, certified=not monitor.expired())
         except OutOfTime:
             pass
 
@@ -79,7 +80,7 @@ def refine(scores: Scores, given: Sequence[Start], effort: Effort) -> Refined:
         # A restart is a sign of a hard problem, where one round of kicks misses much.
         runs.run(Start(starts.shuffled(runs.best.order, rng), support), thorough=True)
         runs.loosen()
-    return Refined(runs.best.support, runs.least, done)
+    return Refined(runs.best.support, runs.least, done, scores)
 
 
 class _Runs:

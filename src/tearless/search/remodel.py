@@ -38,7 +38,7 @@ def remodel(
     if not (effort.exact or effort.restarts) and (settled := _as_lines(models, own, dag, effort)):
         return settled
     if (hidden := _under_cuts(models, dag, effort)) is not None:
-        dag, constraints = hidden
+        dag, constraints = hidden[0].parents, hidden[1]
         dags = [dag]
     elif models.loss == "l2" and not (models.sample.discrete.all() or models.gaussian.equal_noise):
         dags = [*dags, *_quick_dags(models, dag, effort)]
@@ -60,6 +60,10 @@ def remodel(
     dags = [found.parents]
     if not effort.monitor.expired() and (richer := models.with_surfaces(scores, found.parents)):
         found = search(scores := richer)
+    if hidden is not None and 2 * (constraints.allowed == constraints.required).all(
+        axis=0
+    ).sum() > len(own):
+        found = found._replace(scores=hidden[0].scores)  # They chose most of it.
     return scores, found
 
 
@@ -74,8 +78,8 @@ def _as_lines(
         return None
     scores, pattern = models.scores(own, dag), cpdag(len(own), pairs(dag))
     apply_knowledge(pattern, *scores.gaussian.constraints)
-    fixed = (j for j in scores.own if not pattern.neighbours[j])
-    if not all(scores.family(j, parents_of(dag, j)).straight for j in fixed):
+    decided = (j for j in scores.own if not pattern.neighbours[j])
+    if not all(scores.family(j, parents_of(dag, j)).straight for j in decided):
         return None
     (prices, row), member = scores.prices, np.zeros_like(dag)
     for j, parents in Members(scores, pattern, effort.monitor).best(dag).items():
@@ -85,12 +89,11 @@ def _as_lines(
         wanted, may_be = family.worth > prices[row[j]], ~descendants(member, j)
         if not family.straight or (wanted != member[:, j])[may_be].any():
             return None
-    fixed_edges = replace(scores.gaussian, constraints=Constraints(member, member))
-    return scores, refine(
-        replace(scores, gaussian=fixed_edges),
-        [starts.from_dag(member)],
-        effort._replace(restarts=0, work=0),
+    fixed = replace(
+        scores, gaussian=replace(scores.gaussian, constraints=Constraints(member, member))
     )
+    found = refine(fixed, [starts.from_dag(member)], effort._replace(restarts=0, work=0))
+    return scores, found._replace(scores=scores)
 
 
 def _cost(scores: Scores, dag: Bools) -> float:
@@ -124,7 +127,7 @@ def _quickly(score: Gaussian, dag: Bools, effort: Effort) -> Bools:
     return refine(Scores(score), [starts.from_dag(dag)], brief).parents
 
 
-def _under_cuts(models: Models, dag: Bools, effort: Effort) -> tuple[Bools, Constraints] | None:
+def _under_cuts(models: Models, dag: Bools, effort: Effort) -> tuple[Refined, Constraints] | None:
     """The DAG of the hidden numbers, if they explain the table better than their cuts do.
 
     The constraints that come with it keep the families that a cut has a part in.
@@ -137,8 +140,9 @@ def _under_cuts(models: Models, dag: Bools, effort: Effort) -> tuple[Bools, Cons
     if not (cut & (sample.distinct > 2)).any():
         return None
     latent = Latent(models.table, score, cut)
-    hidden = refine(Scores(latent.hidden), [starts.from_dag(dag)], effort).parents
+    found = refine(Scores(latent.hidden), [starts.from_dag(dag)], effort)
+    hidden = found.parents
     if latent.lead(_quickly(latent.seen, dag, effort), hidden) < 2 * score.least_gain:
         return None
     kept, (allowed, required) = cut[:d] | hidden[cut].any(axis=0), score.constraints
-    return hidden, Constraints(np.where(kept, hidden, allowed), np.where(kept, hidden, required))
+    return found, Constraints(np.where(kept, hidden, allowed), np.where(kept, hidden, required))

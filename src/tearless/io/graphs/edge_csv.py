@@ -7,13 +7,22 @@ from typing import Any, get_args
 
 from tearless.dag.record import Confidence, Reason, Record, Shape
 from tearless.dag.sketch import Sketch, finite
-from tearless.dag.tables import CONFIDENCE, edge_table
+from tearless.dag.tables import CONFIDENCE, PROBABILITIES, edge_table
 from tearless.errors import InputError, unknown
 from tearless.io.csv_cells import guarded, line, unguarded
 from tearless.io.graphs import marks
 
 _SYNONYMS = {"from": "source", "cause": "source", "to": "target", "effect": "target"}
-_OURS = {"source", "target", "weight", "standardized", "std_error", "lag", *CONFIDENCE}
+_OURS = {
+    "source",
+    "target",
+    "weight",
+    "standardized",
+    "std_error",
+    "lag",
+    *CONFIDENCE,
+    *PROBABILITIES,
+}
 
 
 def write(graph: Record, isolated: bool = True) -> str:
@@ -88,6 +97,8 @@ def _add(sketch: Sketch, cells: Mapping[str, Any], facts: Mapping[str, Any]) -> 
         standardized=value("standardized"),
         std_error=value("std_error"),
         shape=cells.get("shape") if cells.get("shape") in get_args(Shape) else None,
+        probability=value("probability") if "direction_probability" in cells else None,
+        direction_probability=value("direction_probability"),
         confidence=None if None in confidence[:4] else Confidence(*confidence),
     )
 

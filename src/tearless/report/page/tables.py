@@ -6,7 +6,7 @@ from html import escape
 from typing import NamedTuple
 
 from tearless.dag.record import Edge, Record, WeakLink
-from tearless.dag.text import is_uncertain, number, printable
+from tearless.dag.text import is_uncertain, number, printable, sureness
 from tearless.report import style
 from tearless.report.page import wording
 
@@ -45,6 +45,8 @@ def edges(graph: Record, links: Sequence[Edge], explained: bool = True) -> str:
     rows = [_edge_row(graph, links[k]) for k in order]
     if all(row["shape"].text == "straight" for row in rows):
         rows = [row | {"shape": Cell("")} for row in rows]
+    if any(edge.confidence for edge in links):  # Both pairs would not fit the page's width.
+        rows = [row | {"probability": Cell(""), "direction_probability": Cell("")} for row in rows]
     facts = [_facts(graph, k, links[k]) for k in order]
     meanings = wording.headings(graph) if explained else {}
     terms = "".join(
@@ -134,12 +136,15 @@ def _ends(graph: Record, link: Edge | WeakLink, sign: str) -> Row:
 
 def _edge_row(graph: Record, edge: Edge) -> Row:
     rating, blank, size = edge.confidence, Cell(""), edge.strength
+    forward = edge.direction_probability
     strength = _figure(size) if edge.standardized is None else Cell(f"{size:.2f}", size)
     return _ends(graph, edge, "→" if edge.reason else "—") | {
         "meaning": Cell(wording.meaning(graph, edge)),
         "strength": blank if edge.measure == "mark" else strength,
         "shape": Cell(graph.shape(edge) or ""),
         "weight": _weight(graph, edge) if graph.signed(edge) and edge.shape != "spread" else blank,
+        "probability": blank if edge.probability is None else _share(edge.probability, ""),
+        "direction_probability": blank if forward is None else _share(forward, ""),
         "support": _share(rating.support, "doubtful" * (rating.support < 0.5)) if rating else blank,
         "forward": _share(rating.forward, wording.votes(rating)) if rating else blank,
         "direction": Cell(wording.direction(edge)),
@@ -173,7 +178,7 @@ def _facts(graph: Record, k: int, edge: Edge) -> str:
         "column": edge.source,
         "direction": edge.direction,
         "strength": f"{edge.strength:.6g}",
-        "support": f"{edge.confidence.support if edge.confidence else 1:g}",
+        "support": f"{sureness(edge):g}",
     }
     facts |= {"uncertain": "yes"} if is_uncertain(edge) else {}
     colour = f' style="--sign: {style.colour(graph, edge)}"'

@@ -3,7 +3,7 @@
 from tearless.dag.column import Column
 from tearless.dag.equations import own_mechanism
 from tearless.dag.record import Confidence, Edge, Reason, Record, Shape
-from tearless.dag.text import BENT, SHAPES, is_uncertain, number, two_levels
+from tearless.dag.text import BENT, SHAPES, is_uncertain, is_unsure, number, two_levels
 from tearless.report.style import trend
 
 TITLES = {
@@ -11,6 +11,7 @@ TITLES = {
     "arrow": "",
     "target": "to",
     "meaning": "what it says",
+    "probability": "link probability",
     "support": "link support",
     "forward": "direction support",
 }
@@ -28,8 +29,8 @@ PLOTS = (
     "How each effect follows its cause in the fitted model, averaged over its other causes.",
 )
 MISSED = (
-    "Links that the resamples often find",
-    "The graph lacks these, yet half or more of the resamples have them. They may be real.",
+    "Likely links",
+    "The graph lacks these, yet they are more likely than not, or half of the resamples have them.",
 )
 TARGETS = (
     "What the conditions changed",
@@ -49,7 +50,7 @@ REPEAT = (
 )
 
 _REASONS: dict[Reason | None, str] = {
-    None: "undecided: either way fits",
+    None: "undecided",
     "structure": "from the pattern of links",
     "non-gaussian": "from the shape of the noise",
     "nonlinear": "from the curve of the effect",
@@ -124,6 +125,9 @@ def headings(graph: Record) -> dict[str, str]:
             f"“{shape.capitalize()}”: {SHAPES[shape]}" for shape in SHAPES if shape in shapes
         ),
         "weight": weight,
+        "probability": "That the two are directly linked, over all the graphs that fit nearly as "
+        "well. It takes the models to be right, and every common cause to be measured.",
+        "direction_probability": "That it then points from left to right. An arrow needs 95%.",
         "support": f"The rows were drawn again at random {resamples} times, and a graph was learnt "
         "from each such resample. This is the share that link the two, in any direction.",
         "forward": "The share of the resamples with an arrow this way round."
@@ -145,7 +149,8 @@ def votes(rating: Confidence) -> str:
 
 def captions(graph: Record) -> str:
     rated = any(edge.confidence for edge in graph.links)
-    return "On an edge: its weight or shape" + ", and in brackets link support under 100%" * rated
+    sure = "link support" if rated else "probability" * any(map(is_unsure, graph.links))
+    return "On an edge: its weight or shape" + f", and in brackets {sure} under 100%" * bool(sure)
 
 
 def meaning(graph: Record, edge: Edge) -> str:

@@ -28,7 +28,7 @@ def test_stated_probabilities_are_true_shares_and_arrows_are_sure():
             ways += [(edge.direction_probability, true[edge[:2]])] * int(linked)
             arrows += [true[edge[:2]]] * int(linked and edge.reason is not None)
             assert edge.reason is None or edge.direction_probability >= 0.95
-        assert all(edge.probability >= 0.5 for edge in graph.missed_links)
+        assert all(edge.probability >= 0.25 for edge in graph.missed_links)
     for stated, true in np.transpose(links), np.transpose(ways):
         for part in stated < 0.9, stated >= 0.9:
             assert stated[part].mean() == pytest.approx(true[part].mean(), abs=0.1)

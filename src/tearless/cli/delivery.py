@@ -61,7 +61,7 @@ def _print(graph: "Record") -> None:
 
         pipe(edge_csv.write(graph, isolated=False))
         if count := len(graph.missed_links):
-            what = "Links that are likely, yet not in the graph"
+            what = "Links that are possible, yet not in the graph"
             say(f"Notice: {what}: {count}. A json or html output lists them.", "yellow")
     for notice in graph.report.notices:
         say(f"Notice: {notice}", "yellow")

@@ -36,7 +36,7 @@ def show_graph(graph: Record) -> None:
     if graph.links:
         screen.print("", _edges(graph, graph.links), "")
     if graph.missed_links:
-        screen.print("Likely, yet not in this graph", style="bold")
+        screen.print("Possible, yet not in this graph", style="bold")
         screen.print("", _edges(graph, graph.missed_links), "")
     if graph.changes:
         count, shown = len(graph.changes), target_table(graph)

@@ -10,7 +10,7 @@ from tearless.posterior import edge_probabilities
 from tearless.search.refine import Refined
 
 SURE = 0.95  # the probability that a direction needs
-LIKELY = 0.5  # and that of a link, to be listed though the graph lacks it
+LIKELY = 0.25  # and that of a link, to be listed though the graph lacks it
 
 Edges = tuple[Edge, ...]
 

@@ -26,22 +26,27 @@ def shortlists(scores: Scores, dag: Bools) -> tuple[Ints, Bools]:
     K = m - 1 if m <= MOST_EXACT else CANDIDATES
     A, sizes = _residuals(moments, dag)
     sources, targets = np.nonzero(dag)
-    size = csc_array((sizes, (sources, targets)), (m, m))
     free = (dag & ~fixed).sum(axis=0)
     for j in np.flatnonzero(free > K - _ROOM * (m > MOST_EXACT)):
-        strongest = (-size[:, [j]].toarray().ravel() * ~fixed[:, j]).round(9).argsort(kind="stable")
+        own_edges = (targets == j) & ~fixed[sources, j]
+        strongest = sources[own_edges][(-sizes[own_edges]).round(9).argsort(kind="stable")]
         fixed[strongest[: free[j] - K + _ROOM], j] = True
 
-    linked, CA = size + size.T, A.T @ moments.C
-    steps = (linked @ linked).tocsc()
-    variances = np.maximum(A.multiply(CA.T).sum(axis=0), 1e-300)
+    both = np.append(sources, targets), np.append(targets, sources)
+    linked, residual = csc_array((np.tile(sizes, 2), both), (m, m)), A.T
+    steps, CA = linked @ linked, residual @ moments.C
+    own_column = np.arange(len(CA)).repeat(np.diff(A.indptr))
+    variances = np.maximum(
+        np.add.reduceat(A.data * CA[own_column, A.indices], A.indptr[:-1]),
+        1e-12 * moments.C.diagonal(),
+    )
     turnable = 2 + 1 / (1 + dag.sum(axis=0))  # A child with few parents is the likeliest to turn.
     worth = _own_worth(scores, dag)
     candidates = np.empty((d, max(K, 1)), np.int64)
     for part in panels(d, len(moments.C) // 8):
         nodes = np.arange(d)[part]
         own = slice(moments.starts[nodes[0]], moments.starts[nodes[-1] + 1])
-        chi2 = moments.n * (A.T @ CA[own].T) ** 2 / variances[:, None] / variances[own]
+        chi2 = moments.n * (residual @ CA[own].T) ** 2 / variances[:, None] / variances[own]
         if m < len(moments.C):
             widths = scores.gaussian.widths
             chi2 = np.add.reduceat(chi2, moments.starts[:-1])
@@ -49,7 +54,9 @@ def shortlists(scores: Scores, dag: Bools) -> tuple[Ints, Bools]:
             chi2 = 1 + (chi2 - (freedom := np.outer(widths, widths[nodes]))) / np.sqrt(freedom)
         if worth is not None:
             chi2 = np.where(np.isnan(worth[:, part]), chi2, worth[:, part])
-        rank = np.maximum((chi2 - 2) / 16, steps[:, nodes].toarray()).clip(max=1.9)
+        rank = np.maximum((chi2 - 2) / 16, steps[:, nodes[0] : nodes[-1] + 1].toarray()).clip(
+            max=1.9
+        )
         rank[:d] = np.where(dag[nodes].T, turnable[:, None], rank[:d])
         rank[dag[:, part]] = 4.0
         rank[fixed[:, part] | ~allowed[:, part]] = -inf

@@ -113,7 +113,9 @@ def _regressions(
 def _described(scores: Scores, dag: Bools, monitor: Monitor) -> dict[int, list[Parents]]:
     """The families that the search has described, those of the best DAG's whole class, and the
     close calls among the best DAG's."""
-    pattern, (prices, row) = cpdag(dag.shape[1], pairs(dag) if scores.own else []), scores.prices
+    if not scores.own:
+        return {}
+    pattern, (prices, row) = cpdag(dag.shape[1], pairs(dag)), scores.prices
     for j in scores.own:
         allowed, required = (mask[:, j] for mask in scores.gaussian.constraints)
         best, ends = parents_of(dag, j), sorted(i for i in pattern.neighbours[j] if allowed[i])

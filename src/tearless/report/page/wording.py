@@ -29,8 +29,8 @@ PLOTS = (
     "How each effect follows its cause in the fitted model, averaged over its other causes.",
 )
 MISSED = (
-    "Likely links",
-    "The graph lacks these, yet they are more likely than not, or half of the resamples have them.",
+    "Links that may be missing",
+    "The graph lacks these, yet each has a probability of 25% or more, or half of the resamples.",
 )
 TARGETS = (
     "What the conditions changed",

@@ -29,8 +29,9 @@ class Way(NamedTuple):
 
 
 def ways(graph: Record, question: Question, measured: Collection[int]) -> list[Way]:
-    x, d, pattern = question.x, len(graph.columns), pattern_of(graph)
-    given = question.given.keys() - {x}
+    """Those under which the group that is given does not follow from the cause."""
+    x, y, d, pattern = question.x, question.y, len(graph.columns), pattern_of(graph)
+    given, seen = question.given.keys() - {x}, set(measured)
     goals = _goals(graph, pattern, question) | given
     ends = open_ends(pattern, x, goals)
     earlier, later, late_outcome = _by_tiers(graph, question)
@@ -40,24 +41,20 @@ def ways(graph: Record, question: Question, measured: Collection[int]) -> list[W
         if following := given & (reach([x], turned.children) - earlier | later):
             spoilt |= following
             continue
-        if not late_outcome and question.y in before | earlier:
+        if not late_outcome and y in before | earlier:
             found.append(Way(arrows, None, set(), [], False))
             continue
         effects = downstream(turned, [x], before)
-        outcomes = set() if question.lag else downstream(turned, [question.y], before)
-        barred = ((effects | outcomes | later) - earlier - before) | {x, *outcomes & {question.y}}
+        outcomes = set() if question.lag else downstream(turned, [y], before)
+        barred = (effects | outcomes | later) - earlier - before | {x} | outcomes & {y}
         nodes = set(range(d * (graph.lags + 1))) - barred | given
-        doubtful = (
-            pattern.neighbours[x] - ends | (turned.neighbours[question.y] - effects) & outcomes
-        )
-        if not before <= set(measured):
-            nodes = _measured_set(graph, turned, question, measured)
-        linked = turned.parents[x] | turned.parents[question.y] | given
+        doubtful = pattern.neighbours[x] - ends | (turned.neighbours[y] - effects) & outcomes
+        if not turned.parents[x] <= seen:
+            nodes, doubtful = _measured_set(graph, turned, question, seen), set()
+        linked = turned.parents[x] | turned.parents[y] | given
         acts = bool(effects & _goals(graph, turned, question))
-        kept, open_ = (
-            [i for i in sorted(s) if i in measured] for s in (nodes, doubtful - nodes - later)
-        )
-        found.append(Way(arrows, kept, linked, open_ if before <= set(measured) else [], acts))
+        doubtful = (doubtful - nodes - later) & seen
+        found.append(Way(arrows, sorted(nodes & seen), linked, sorted(doubtful), acts))
     if not found:
         raise InputError(
             f"{listed([repr(graph.name(i)) for i in sorted(spoilt)])} may follow from "

@@ -17,7 +17,7 @@ from tearless.errors import InputError
 from tearless.graph import reweighing
 from tearless.graph.held import Held
 from tearless.io.tables.reading import names_in, states
-from tearless.model.cells import cells, conditions, interventions, labels, written
+from tearless.model.cells import cells, interventions, labels, written
 from tearless.model.sampling import Model
 from tearless.options.declare import number
 from tearless.questions import queries
@@ -48,10 +48,12 @@ def effect(
         raise InputError(f"adjust must be a list, such as [{adjust!r}].")
     nodes = None if adjust is None else [graph.node(name) for name in adjust]
     cause = graph.position(asked["cause"])
+    # Only the names can be read yet: a graph that was drawn gets its levels from the data.
+    given = asked["given"] if isinstance(asked["given"], Mapping) else ()
     about = [
         cause,
         graph.position(asked["outcome"]),
-        *conditions(graph, asked["given"]),
+        *map(graph.node, given),
         *(nodes or ()),
     ]
     if (rows := _rows(graph, held, data, reading, under, about, cause)) is None:

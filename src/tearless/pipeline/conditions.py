@@ -16,10 +16,11 @@ from tearless.papers.task import Method, Task
 from tearless.pipeline.default import in_given_order
 from tearless.pipeline.doubt import with_doubt
 from tearless.pipeline.records import bare_record
-from tearless.scores.experiment import Experiment, with_free_shifts
+from tearless.scores.experiment import Experiment, with_shifts_at
 from tearless.scores.score import Scores, parents_of
 from tearless.search import starts
 from tearless.search.exact import is_feasible
+from tearless.search.lookahead import descendants
 from tearless.search.refine import Effort, Refined, refine
 from tearless.search.remodel import BRIEF_WORK, OWN_WORK
 from tearless.search.weak import weak_links
@@ -39,7 +40,7 @@ def by_conditions(method: Method, given: Task) -> Record:
     within, half = experiment.conditions.within, monitor.first_half()
     fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
     scores, own, found = _search(given, experiment, starts.from_weights(fit.weights))
-    dag, weak = found.parents, _weak(with_free_shifts(scores), found.parents, monitor)
+    dag, weak = found.parents, _weak(with_shifts_at(scores, 0.0), found.parents, monitor)
 
     weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
     score = None if options.threshold else found.score
@@ -68,11 +69,16 @@ def _search(
     best DAG. The compiled score of the covariance within conditions finds most of it."""
     options, monitor, gaussian = task.options, task.monitor, experiment.gaussian
     effort = Effort(monitor, options.random_state, options.restarts, OWN_WORK)
-    found = refine(Scores(gaussian), [start], effort._replace(restarts=0, work=BRIEF_WORK))
+    within = refine(Scores(gaussian), [start], effort._replace(restarts=0, work=BRIEF_WORK)).parents
     scores = experiment.scores()
-    exact = options.method == "exact" and is_feasible(scores)
-    found = refine(scores, [starts.from_dag(found.parents)], effort._replace(exact=exact))
-    states = experiment.states(scores, found.parents)
+    effort = effort._replace(exact=options.method == "exact" and is_feasible(scores))
+    found = refine(scores, [starts.from_dag(within)], effort)
+    kept = _borne_out(scores, lines := found.parents, experiment.settings, effort)
+    if (batches := experiment.batches(kept)).any():
+        scores = with_shifts_at(scores, 0.0, batches)
+        found = refine(scores, [starts.from_dag(within)], effort)
+
+    states = experiment.states(experiment.scores(), found.parents)
     own = np.zeros(len(states), bool)
     if options.model != "linear" and not monitor.expired():
         own = experiment.doubtful(found.parents, states)
@@ -80,11 +86,19 @@ def _search(
         own[:], task.settings["model"] = False, "linear"
     if own.any():
         monitor.report("Choosing models")
-        some = experiment.sampled
-        scores = some.scores(some.laws(own, found.parents, states, search=True))
-        effort = effort._replace(restarts=options.restarts or 0)
+        laws = experiment.sampled.laws(own, found.parents, states, search=True)
+        richer = with_shifts_at(experiment.sampled.scores(laws), 0.0, batches)
+        own &= not all(_is_line(richer, found.parents, j) for j in laws)
+    if own.any():
+        scores, effort = richer, effort._replace(restarts=options.restarts or 0, exact=False)
         found = refine(scores, [starts.from_dag(found.parents)], effort)
-    found = _borne_out(scores, found, experiment.settings, effort)
+    if found.parents is not lines:
+        kept = _borne_out(scores, found.parents, experiment.settings, effort)
+    if (kept != found.parents).any():
+        linked, (allowed, required) = kept.copy(), gaussian.constraints
+        linked[: len(own)] |= kept[: len(own)].T
+        found = _among(scores, Constraints(allowed & linked, required), kept, effort)
+        found = found._replace(certified=False)
     task.settings.update(
         refined=True, penalty=gaussian.penalty, min_correlation=gaussian.min_correlation
     )
@@ -96,28 +110,27 @@ def _search(
     return scores, own, found
 
 
-def _borne_out(scores: Scores, found: Refined, settings: Bools, effort: Effort) -> Refined:
-    """Without the links that only the conditions' means speak for.
+def _is_line(scores: Scores, dag: Bools, j: int) -> bool:
+    """Whether the column's own score finds lines with Gaussian noise, and wants no other parent."""
+    (prices, row), family = scores.prices, scores.family(j, parents_of(dag, j))
+    wanted = (family.worth > prices[row[j]]) & ~dag[:, j] & ~descendants(dag, j)
+    return family.straight and not (family.shaped or wanted.any())
 
-    Batches move many columns together, and one edge would cost less than all those shifts. The
+
+def _borne_out(scores: Scores, dag: Bools, settings: Bools, effort: Effort) -> Bools:
+    """Without the edges that only the conditions' means speak for.
+
+    A condition may move several columns, and one edge would cost less than a shift of its own. The
     `settings` have nothing but their means, and keep their edges.
     """
-    dag, (allowed, required) = found.parents, scores.gaussian.constraints
+    required = scores.gaussian.constraints.required | (dag & settings[:, None])
+    once = effort._replace(restarts=0, work=0, exact=False)
+    return _among(with_shifts_at(scores, 0.0), Constraints(dag, required), dag, once).parents
 
-    def among(scores: Scores, constraints: Constraints, start: Bools, effort: Effort) -> Refined:
-        scores = replace(scores, gaussian=replace(scores.gaussian, constraints=constraints))
-        return refine(scores, [starts.from_dag(start)], effort)
 
-    pruning = Constraints(dag, required | (dag & settings[:, None]))
-    once = effort._replace(restarts=0, work=0)
-    kept = among(with_free_shifts(scores), pruning, dag, once).parents
-    if (kept == dag).all():
-        return found
-    linked, d = kept.copy(), dag.shape[1]
-    linked[:d] |= kept[:d].T
-    return among(scores, Constraints(allowed & linked, required), kept, effort)._replace(
-        certified=False
-    )
+def _among(scores: Scores, constraints: Constraints, start: Bools, effort: Effort) -> Refined:
+    scores = replace(scores, gaussian=replace(scores.gaussian, constraints=constraints))
+    return refine(scores, [starts.from_dag(start)], effort)
 
 
 def _weak(scores: Scores, dag: Bools, monitor: Monitor) -> tuple[WeakLink, ...]:

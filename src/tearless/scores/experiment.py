@@ -26,6 +26,7 @@ from tearless.table.table import Table, regular, values_of, with_rows
 
 _ROWS, _LEAST_EACH = 8000, 200  # that the columns' own models see: in all, and of a condition
 _MOST_CELLS = 1_500_000  # of the columns with models of their own, on those rows
+_NOTICEABLE = 4.0  # χ² of a shift, which one in twenty reach by chance
 _RETRIALS = 8  # changes of one column that a curve might explain
 
 
@@ -75,12 +76,12 @@ class LawScore:
 Changing: TypeAlias = LineScore | LawScore
 
 
-def with_free_shifts(scores: Scores) -> Scores:
-    """The scores under which only what happens within conditions can speak for an edge."""
+def with_shifts_at(scores: Scores, price: float, where: Bools | bool = True) -> Scores:
+    """With another price for a shift in these conditions. At 0, their means speak for no edge."""
     own = {j: copy(score) for j, score in scores.own.items()}
     for score in cast(Mapping[int, Changing], own).values():
         score.prices = score.prices.copy()
-        score.prices[SHIFT, np.isfinite(score.prices[SHIFT])] = 0.0
+        score.prices[SHIFT, where & np.isfinite(score.prices[SHIFT])] = price
     return replace(scores, own=own, known={})
 
 
@@ -137,6 +138,17 @@ class Experiment:
         """d x E: what each condition does to each column."""
         own = cast(Mapping[int, Changing], scores.own)
         return np.array([own[j].states(parents_of(dag, j)) for j in range(dag.shape[1])])
+
+    def batches(self, dag: Bools) -> Bools:
+        """The conditions that move many columns, if only a little.
+
+        Under some DAG a few of those shifts vanish by chance, which is no evidence for that DAG.
+        """
+        moved = self.states(with_shifts_at(self.scores(), _NOTICEABLE), dag) > SAME
+        counts, d = (moved & ~self.conditions.aims.stated).sum(axis=0), len(moved)
+        many = max(3, min(d / 2, 4 + 0.15 * d))
+        found: Bools = counts >= many
+        return counts >= many / 2 if 3 * found.sum() > len(found) else found
 
     @cached_property
     def sampled(self) -> "Experiment":

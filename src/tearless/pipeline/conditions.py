@@ -40,7 +40,8 @@ def by_conditions(method: Method, given: Task) -> Record:
     within, half = experiment.conditions.within, monitor.first_half()
     fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
     scores, own, found = _search(given, experiment, starts.from_weights(fit.weights))
-    dag, weak = found.parents, _weak(with_shifts_at(scores, 0.0), found.parents, monitor)
+    dag = found.parents
+    weak = () if given.is_resample else _weak(with_shifts_at(scores, 0.0), dag, monitor)
 
     weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
     score = None if options.threshold else found.score
@@ -112,9 +113,11 @@ def _search(
 
 def _is_line(scores: Scores, dag: Bools, j: int) -> bool:
     """Whether the column's own score finds lines with Gaussian noise, and wants no other parent."""
-    (prices, row), family = scores.prices, scores.family(j, parents_of(dag, j))
-    wanted = (family.worth > prices[row[j]]) & ~dag[:, j] & ~descendants(dag, j)
-    return family.straight and not (family.shaped or wanted.any())
+    (table, row), parents = scores.prices, parents_of(dag, j)
+    family, prices = scores.family(j, parents), table[row[j]]
+    hopeful = np.flatnonzero((family.worth > prices) & ~dag[:, j] & ~descendants(dag, j)).tolist()
+    costs = (scores.family(j, tuple(sorted((*parents, i)))).cost + prices[i] for i in hopeful)
+    return family.straight and not family.shaped and all(cost > family.cost for cost in costs)
 
 
 def _borne_out(scores: Scores, dag: Bools, settings: Bools, effort: Effort) -> Bools:
@@ -140,8 +143,9 @@ def _weak(scores: Scores, dag: Bools, monitor: Monitor) -> tuple[WeakLink, ...]:
         j, parents = link.target, parents_of(dag, link.target)
         fuller = tuple(sorted((*parents, link.lag * d + link.source)))
         gain = scores.family(j, parents).cost - scores.family(j, fuller).cost + np.log(n)
-        size = (-expm1(-max(gain, 0) / n)) ** 0.5
-        links.append(link._replace(partial_correlation=copysign(size, link.partial_correlation)))
+        if gain > scores.gaussian.price:
+            size = copysign((-expm1(-gain / n)) ** 0.5, link.partial_correlation)
+            links.append(link._replace(partial_correlation=size))
     return tuple(sorted(links, key=lambda link: -abs(link.partial_correlation)))
 
 

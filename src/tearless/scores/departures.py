@@ -8,8 +8,9 @@ from math import inf, log, pi
 import numpy as np
 
 from tearless.arrays import Floats, Ints
+from tearless.mechanisms import Mechanism
 from tearless.mechanisms.laws import Count, Hurdle, Law, Levels, Number, nearest
-from tearless.mechanisms.predictors import Predictor
+from tearless.mechanisms.predictors import Curve, Predictor
 from tearless.scores.regimes import CUT, EQUATION, NOISE, SAME, SHIFT, STATES
 
 _TILTS = 4  # rounds of proportional fitting
@@ -69,11 +70,13 @@ class Departures:
             kept = noise(shifted / np.sqrt(variance.clip(1e-300))[self.labels])
             costs[NOISE] = np.minimum(costs[NOISE], kept + costs[NOISE] - m)
         if k := P.shape[1]:
-            # Its own equation rescales the law's effect, and adds a line in each parent.
-            A = np.array([w, *(P - P.mean(axis=0)).T * w, t * w - e, t * w])
+            # Its own equation rescales the law's effect, and adds a line in each parent that the
+            # law has a use for. So no edge rests on changed conditions alone.
+            used = P[:, sorted({curve.parent for curve in Mechanism((), law).parts(Curve)})]
+            A = np.array([w, *(used - used.mean(axis=0)).T * w, t * w - e, t * w])
             G = np.array([B @ B.T for B in np.split(A, m.cumsum()[:-1], axis=1)])
             unit = np.sqrt(G.diagonal(0, 1, 2)).clip(1e-150)
-            R = G / unit[:, None] / unit[:, :, None] + 1e-12 * np.eye(k + 3)
+            R = G / unit[:, None] / unit[:, :, None] + 1e-12 * np.eye(len(A))
             left = (np.linalg.cholesky(R)[:, -1, -1] * unit[:, -1]) ** 2
             own = gaussian(left / m.clip(1)) + (k + 1) * number * m / (m - k).clip(1)
             costs[EQUATION] = np.where(m > 2 * k + 4, own, inf)

@@ -98,7 +98,7 @@ def unknown(arguments):
     import permscore
 
     warm_up()
-    for d, count in (20, 5), (100, 2):
+    for d, count in (20, 3), (100, 1):
         for intervention in "hard", "mixed":
             rows = []
             for seed in seeds(arguments.seeds or count):

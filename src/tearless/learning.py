@@ -15,6 +15,7 @@ from tearless.display import monitored
 from tearless.graph import Graph
 from tearless.graph.foreign import as_knowledge
 from tearless.graph.held import Held
+from tearless.io.sources.several import with_condition
 from tearless.io.tables.derived import with_formulas
 from tearless.io.tables.reading import read_table
 from tearless.model.cells import with_labels
@@ -57,7 +58,7 @@ def learn(data: Any, **options: Any) -> Graph:
 
 def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
     """The graph, and the table that it was learned from."""
-    checked = Options.checked(options)
+    checked = with_condition(data, Options.checked(options))
     with monitored(checked) as monitor, blas.at_most():
         table, constraints, described = prepare(data, checked, options, monitor)
         checked = replace(checked, lags=table.lags)

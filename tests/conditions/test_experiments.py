@@ -98,11 +98,13 @@ def test_several_tables_are_conditions(graph, tmp_path):
     for data in TABLES, paths:
         found = tearless.learn(data)
         assert (arrows(found), hits(found)) == (arrows(graph), hits(graph))
+        assert not found.report.notices
     arrays = [table.to_numpy() for table in TABLES.values()]
     assert hits(tearless.learn(arrays, targets={0: []})) == {("1", "x1"), ("2", "x2")}
-    lacking = tearless.learn(TABLES | {"set b": TABLES["set b"].drop(columns="d")})
-    assert hits(lacking) == hits(graph)
-    assert any("Not in all of the tables" in notice for notice in lacking.report.notices)
+    for run in RUNS[:2]:
+        lacking = tearless.learn(TABLES | {run: TABLES[run].drop(columns="d")})
+        assert hits(lacking) == hits(graph)
+        assert "Not in all of the tables" in lacking.report.notices[0]
 
 
 def test_stated_targets_are_not_trusted_blindly(graph):
@@ -136,6 +138,33 @@ def test_batches_make_no_edges_and_their_rows_all_serve_an_effect():
     effect = found.orient("a", "b").effect("a", "b")
     assert effect.value == pytest.approx(1, abs=0.1)
     assert effect.rows > 1100
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_batches_turn_no_edge(seed):
+    truth = tearless.simulate(12, 1500, degree=1, variances="unequal", random_state=seed)
+    batch = np.arange(1500) // 500
+    moved = truth.data + np.random.default_rng(seed).standard_normal((3, 12))[batch]
+    found = tearless.learn(moved.assign(run=batch), condition="run")
+    assert tearless.compare(found, truth).shd == 0
+    assert "experiment" not in set(found.edges.reason)
+
+
+def test_a_dose_that_is_constant_in_each_condition_can_be_a_cause():
+    dose = np.arange(1000) // 200 * 1.5
+    noise = np.random.default_rng(0).standard_normal((2, 1000))
+    data = pd.DataFrame(
+        {"dose": dose, "y": dose + noise[0], "z": noise[1], "run": dose.astype(str)}
+    )
+    found = tearless.learn(data, condition="run")
+    assert [found.labels(edge) for edge in found.links] == [("dose", "y")]
+    assert set(found.targets.column) == {"dose"}
+
+
+def test_a_category_of_many_levels_is_no_target_by_chance(graph):
+    codes = np.random.default_rng(0).integers(70, size=len(DATA))
+    found = tearless.learn(DATA.assign(k=[f"k{code}" for code in codes]), condition="run")
+    assert hits(found) == hits(graph)
 
 
 @pytest.mark.parametrize(

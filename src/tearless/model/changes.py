@@ -113,7 +113,7 @@ class _Family:
 
     def changes(self, law: Law, states: Ints) -> list[Change]:
         found, table = [], self.experiment.table
-        for e in np.flatnonzero(states).tolist():
+        for e in np.flatnonzero(states * self.experiment.conditions.shares[self.j]).tolist():
             part = self._table(table.rows[slice(*self.bounds[e : e + 2]), self.encoded])
             values = values_of(part, part.rows)
             P, y = values[list(self.local)].T, values[self.child]

@@ -17,6 +17,7 @@ from tearless.table.table import Table, regular, standardized
 
 FALSE_TARGETS = 0.15  # expected where no condition changes anything, at most
 _POOL = 2**25  # numbers
+_ROWS_A_LEVEL = 30
 _MOST_KURTOSIS = 20.0
 
 
@@ -36,7 +37,9 @@ class Conditions:
         moments, (n, p), bounds = scaled.moments, scaled.rows.shape, np.cumsum([0, *sizes])
         grain = np.zeros(p)
         for c, i in enumerate(moments.owner.tolist()):
-            if table.columns[i % moments.d].kind != "continuous":
+            if (kind := table.columns[i % moments.d].kind) == "category":
+                grain[c] = inf
+            elif kind != "continuous":
                 steps = np.diff(np.unique(scaled.rows[:, c]))
                 grain[c] = steps[steps > 1e-9].min(initial=1.0) ** 2 / (2 * pi)
         X, means, fourth = np.empty((p, n)), np.empty((p, len(sizes))), np.zeros((2, p))
@@ -51,10 +54,8 @@ class Conditions:
             fourth[0] += varied * np.einsum("ij,ij->j", rows, rows) / variance.clip(1e-12) ** 2
             fourth[1] += varied * m * (m - 1) / (m + 1)
         W, between = X @ X.T / n, (means - (means @ sizes / n)[:, None]) * np.sqrt(sizes / n)
-        widest = min(p, n)  # family. Memory that is never touched costs nothing.
-        pairs = min(p * p, _POOL // len(sizes)) + (widest + 2) * (widest + 2 + CANDIDATES)
-        pool, pooled = np.empty((pairs, len(sizes))), np.array([W, W + between @ between.T])
-        pool[0, 0] = 0
+        pooled, pairs = np.array([W, W + between @ between.T]), 2 * (p + 2 + CANDIDATES) ** 2
+        pool = np.zeros((min(pairs, _POOL // len(sizes)), len(sizes)))
         sums = Sums(X, bounds, means, pooled, grain, np.zeros((p, p), np.int32), pool)
         excess = (fourth[0] / fourth[1].clip(1e-300) - 3).clip(0)
         kurtosis = np.add.reduceat(excess, moments.starts[:-1])
@@ -74,7 +75,8 @@ class Conditions:
         """
         m, (stated, base) = self.sizes, self.aims
         number = np.log(m.clip(8))  # the price of one
-        chance = 2 * log(stated.size / FALSE_TARGETS) - number
+        tests = stated.size * self.within.moments.outputs[j]
+        chance = 2 * log(tests / FALSE_TARGETS) - number
         prior = np.where(stated[j], 0.0, np.maximum(chance, m * floor))
         prices = np.zeros((STATES + 1, len(m)))
         prices[SHIFT], prices[STATES] = prior + number, number
@@ -84,6 +86,7 @@ class Conditions:
             prices[SHIFT:STATES] /= self.shares[j]
         if base is not None:
             prices[SHIFT:STATES, base] = inf
+        prices[SHIFT, self.shares[j] == 0] = 0.0  # Where nothing was measured, the mean is a guess.
         return prices
 
     def trust(self, j: int) -> Floats:
@@ -104,7 +107,9 @@ class LineScore:
         assert self._moments.kurtosis is not None
         tails = 1 + min(self._moments.kurtosis[j], _MOST_KURTOSIS) / 2
         self.prices = conditions.prices(j, gaussian.min_correlation, tails)
-        self._trust = conditions.trust(j)
+        self._trust, width = conditions.trust(j), self._moments.outputs[j]
+        if width > 1:  # The indicators of rare levels are too unlike Gaussians for anything more.
+            self.prices[NOISE:STATES, conditions.sizes < _ROWS_A_LEVEL * width] = inf
         starts, self._crowding = self._moments.starts, gaussian.crowding
         self._outputs = list(range(starts[j], starts[j + 1]))
         self._open = np.where(gaussian.constraints.allowed[:, j], 0.0, -inf)[self._moments.owner]
@@ -131,8 +136,12 @@ class LineScore:
             K * w * self._log_n + H[K + w] - H[K] - H[w],
             np.empty((w, len(self._trust)), np.int64),
         )
+        sums, pairs = self._sums, (K + w + 2 + CANDIDATES) ** 2
+        if pairs > len(sums.pool):  # This one family is too wide for it.
+            pool = np.zeros((pairs, len(self._trust)))
+            sums = sums._replace(slots=np.zeros_like(sums.slots), pool=pool)
         for k in range(w):
             family = np.array([*columns, *self._outputs[: k + 1]], np.int64)
             room = Room.of(K + k, len(worth), len(self._trust))
-            cost += regress(self._sums, family, room, self.prices, self._trust, states[k], worth)
+            cost += regress(sums, family, room, self.prices, self._trust, states[k], worth)
         return cost, worth, states[0] if w == 1 else states.max(axis=0)

@@ -81,7 +81,8 @@ def with_shifts_at(scores: Scores, price: float, where: Bools | bool = True) -> 
     own = {j: copy(score) for j, score in scores.own.items()}
     for score in cast(Mapping[int, Changing], own).values():
         score.prices = score.prices.copy()
-        score.prices[SHIFT, where & np.isfinite(score.prices[SHIFT])] = price
+        shifts = score.prices[SHIFT]
+        shifts[where & (shifts > 0) & (shifts < np.inf)] = price
     return replace(scores, own=own, known={})
 
 
@@ -145,7 +146,10 @@ class Experiment:
         Under some DAG a few of those shifts vanish by chance, which is no evidence for that DAG.
         """
         moved = self.states(with_shifts_at(self.scores(), _NOTICEABLE), dag) > SAME
-        counts, d = (moved & ~self.conditions.aims.stated).sum(axis=0), len(moved)
+        counts, d = (
+            (moved & ~self.conditions.aims.stated & (self.conditions.shares > 0)).sum(axis=0),
+            len(moved),
+        )
         many = max(3, min(d / 2, 4 + 0.15 * d))
         found: Bools = counts >= many
         return counts >= many / 2 if 3 * found.sum() > len(found) else found
@@ -259,8 +263,11 @@ def _completed(table: Table, sizes: Ints, rng: np.random.Generator) -> Table:
     old, firsts, gaps = table.moments, sizes.cumsum() - sizes, np.isnan(table.rows)
     counts = np.add.reduceat(1.0 * ~gaps, firsts)
     sums = np.add.reduceat(np.where(gaps, 0.0, table.rows - old.mean), firsts)
-    means = (old.mean + sums / counts.clip(1)).repeat(sizes, axis=0)
-    within = regular(estimate(table.rows - means, old.starts, old.outputs), old)
+    means = np.where(counts > 0, sums / counts.clip(1), np.nan)
+    centred = table.rows - old.mean - means.repeat(sizes, axis=0)
+    within = regular(estimate(centred, old.starts, old.outputs), old)
+    # A column that a condition lacks is taken to have followed the others.
+    means = (old.mean + conditional_means(means, within)).repeat(sizes, axis=0)
     unit = np.sqrt(within.C.diagonal()).clip(1e-300)
     values, vectors = np.linalg.eigh(within.C / unit / unit[:, None])
     Z = rng.standard_normal(gaps.shape) @ (vectors * np.sqrt(values.clip(0))).T * unit + means

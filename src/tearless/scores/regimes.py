@@ -82,8 +82,8 @@ def _factor(A: Floats) -> float:
                 left -= A[a, c] * A[b, c]
             if b < a:
                 A[a, b] = left / A[b, b]
-            else:  # A regressor that is a sum of the others takes no part.
-                A[a, a] = sqrt(left) if left > 1e-12 * A[a, a] + 1e-18 else 1e150
+            else:  # A regressor may be a sum of the others, or constant.
+                A[a, a] = sqrt(max(left, 1e-12 * A[a, a] + 1e-14))
     return max(left, 0.0)
 
 

@@ -17,6 +17,7 @@ from tearless.options import ReadOptions
 from tearless.wording import listed
 
 T = TypeVar("T")
+Given = TypeVar("Given", bound=ReadOptions)
 
 
 def several(data: Any) -> dict[str, Any] | None:
@@ -37,7 +38,7 @@ def several(data: Any) -> dict[str, Any] | None:
     return dict(zip(labels, tables, strict=True))
 
 
-def with_condition(data: Any, options: ReadOptions) -> ReadOptions:
+def with_condition(data: Any, options: Given) -> Given:
     """Several tables are conditions, whether or not the user has a name for that column."""
     return (
         replace(options, condition="condition")

@@ -18,13 +18,13 @@ from tearless.model.changes import refitted
 from tearless.model.fitting import fitted, scores_for
 from tearless.monitor import Monitor
 from tearless.options import Options
+from tearless.table.context import FEWEST_GROUPS
 from tearless.table.table import Preprocessing, Table, of_equal_weight, resampled, with_rows
 from tearless.workers import run
 
 Refit = Callable[[Table, int, Monitor], Record]
 Edges = tuple[Edge, ...]
 
-_FEWEST_GROUPS = 8
 FREQUENT = 0.5  # A link that the graph lacks is listed from this support up.
 # A resample holds the table's chance patterns and its own, so at face value it doubles the noise
 # in every test for an edge. So it counts only for its distinct rows, which are about this share.
@@ -144,7 +144,7 @@ class Resampling:
 
 def by_group(table: Table) -> bool:
     """Whether whole groups are drawn. A few would make few different resamples."""
-    return table.context.group is not None and table.context.group.max() + 1 >= _FEWEST_GROUPS
+    return table.context.group is not None and table.context.group.max() + 1 >= FEWEST_GROUPS
 
 
 def drawn_from(table: Table, block: int, rng: np.random.Generator) -> Table:

@@ -151,3 +151,14 @@ def test_sampling_weights_undo_a_selection(gaps):
 def test_what_makes_no_sense_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         tearless.learn(firms().assign(half=0.5), **options)
+
+
+def test_a_turned_edge_gets_its_weight_within_groups():
+    frame = firms()[["a", "b", "unit"]]
+    graph, within = (
+        tearless.learn(frame, group="unit"),
+        frame - frame.groupby("unit").transform("mean"),
+    )
+    for a, b in "ab", "ba":
+        slope = np.polyfit(within[a], within[b], 1)[0]
+        assert weight(graph.orient(a, b), a, b) == pytest.approx(slope)

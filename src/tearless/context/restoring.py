@@ -10,13 +10,14 @@ from tearless.context.timeline import follows, lagged
 from tearless.dag.equations import coefficients
 from tearless.dag.equivalence import cpdag
 from tearless.dag.record import Edge, Record
-from tearless.model.fitting import fitted, scores_for
-from tearless.model.weights import describe
+from tearless.model.fitting import Fitted, fitted, scores_for
+from tearless.model.weights import Reasons, describe
 from tearless.search.lookahead import descendants
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table, of_equal_weight
 from tearless.wording import listed
 
+_SETTLES = 0.8  # Under this weight on its own past, a column soon finds a new level.
 _LASTING = 0.95  # the autocorrelation from which a column can hardly be told from its last value
 
 
@@ -38,16 +39,21 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
         return record
     links = {record.ends(edge): edge for edge in record.links if not edge.lag}
     dag, lasting, across = np.array(record.weights != 0), _lasting(deep), []
+    total = record.weights + record.lagged_weights.sum(axis=0)
     for edge in sorted(record.links, key=lambda edge: -edge.strength):
         i, j = edge.source, edge.target
         if i == j or dag[i, j] or dag[j, i]:
             continue
         # A treatment that stays on acts today as it did yesterday, so the search may take either.
-        alone = sum(other[:2] == edge[:2] for other in record.links) == 1
-        if lasting[i] and alone and not descendants(dag, j)[i]:
+        lasts = lasting[i] and 2 * abs(total[i, j]) > abs(edge.weight)
+        if lasts and not descendants(dag, j)[i]:
             links[i, j], dag[i, j] = edge._replace(lag=0), True
         else:
             across.append(" -> ".join(record.labels(edge)))
+    for (i, j), edge in links.items():
+        # The effect of what lasts adds up, through the column's own past.
+        if lasting[i] and abs(total[j, j]) < _SETTLES and edge.shape == "straight":
+            links[i, j] = _scaled(edge, total[i, j] / (1 - total[j, j]) / edge.weight)
     # Which earlier values a column needs depends on the form of its noise, so they direct nothing.
     pattern = cpdag(len(dag), links)
     pattern.orient([ends for ends, e in links.items() if e.reason not in (None, "structure")])
@@ -75,8 +81,8 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
         equations = fitted(of_equal_weight(table), dict.fromkeys(links), loss, None).equations
         return replace(record, equations=equations)
     if stale := [j for j, law in enumerate(laws) if law and max(law.parents, default=0) >= d]:
-        plain = of_equal_weight(cleared(table))
-        again = fitted(plain, dict.fromkeys(links), loss, scores_for(plain, dict.fromkeys(links)))
+        static = replace(table, context=replace(table.context, memory=0))
+        again = fitted_in_context(static, dict.fromkeys(links), loss, True)
         for j in stale:
             bent = any(e.shape != "straight" for e in record.links if e.target == j)
             own = again.mechanisms and (bent or table.columns[j].kind != "continuous")
@@ -84,10 +90,48 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
     return with_equations(replace(record, mechanisms=tuple(laws) if any(laws) else ()), table)
 
 
+def as_independent(table: Table) -> Table:
+    """For what takes rows as they come: without their context, and what their past foretells."""
+    if table.context.plain:
+        return table
+    plain = cleared(with_memory(table, Constraints.none(table.moments.m, table.moments.d))[0])
+    now, past = np.split(plain.rows, [table.rows.shape[1]], axis=1)
+    if past.size:
+        past, centred = np.split(np.nan_to_num(plain.rows - plain.moments.mean), [now.shape[1]], 1)[
+            ::-1
+        ]
+        numbers = np.array([column.kind == "continuous" for column in table.columns])
+        now = now - past @ np.linalg.lstsq(past, centred)[0] * numbers[table.moments.owner]
+    plain = of_equal_weight(replace(table, rows=now, context=plain.context))
+    return replace(plain, moments=replace(table.moments, n=len(plain.rows)))
+
+
+def fitted_in_context(table: Table, reasons: Reasons, loss: str, choose: bool) -> Fitted:
+    """These edges' model of a table that may have a context. With `choose`, it may be curved."""
+    plain = of_equal_weight(cleared(table))
+    fit = fitted(plain, reasons, loss, scores_for(plain, reasons) if choose else None)
+    if lags := table.context.memory:
+        d, deep = len(table.columns), lagged(table, lags, follows(table.context))
+        earlier = [(k * d + i, j) for k in range(1, lags + 1) for i, j in reasons]
+        earlier += [(k * d + j, j) for k in range(1, lags + 1) for j in range(d)]
+        links = fitted(
+            of_equal_weight(cleared(deep)), {**reasons, **dict.fromkeys(earlier)}, loss, None
+        ).links
+        pairs = zip(fit.links, links, strict=False)
+        fit = fit._replace(links=tuple(new._replace(shape=old.shape) for old, new in pairs))
+    if plain.clearing and loss == "l2":
+        equations = with_equations(Record(table.columns, fit.links, table.lags), table).equations
+        fit = fit._replace(equations=equations or ())
+    return fit
+
+
 def restored(record: Record, table: Table, constraints: Constraints, loss: str) -> Record:
     """The record of a cleared `table`, to which the user gave only these `constraints`."""
     rows = len(table.rows) if table.context.weight is not None or table.clearing else 0
-    record = replace(record, report=replace(record.report, rows=max(record.report.rows, rows)))
+    report = replace(record.report, rows=max(record.report.rows, rows))
+    if table.context.group is not None:
+        report = replace(report, settings=report.settings | {"group": table.context.grouped_by})
+    record = replace(record, report=report)
     if table.clearing is None or table.clearing.allowed is None:
         return record
     d = len(table.columns)
@@ -106,6 +150,19 @@ def with_equations(record: Record, table: Table) -> Record:
         W[starts[i] : starts[i + 1], starts[j] : starts[j + 1]] = coefficients(edge)
     reasons = dict.fromkeys(map(record.ends, record.links))
     return replace(record, equations=describe(table, reasons, W)[1])
+
+
+def _scaled(edge: Edge, factor: float) -> Edge:
+    rated = edge.confidence
+    if rated and rated.low is not None and rated.high is not None:
+        low, high = sorted([rated.low * factor, rated.high * factor])
+        rated = rated._replace(low=low, high=high)
+    return edge._replace(
+        weight=edge.weight * factor,
+        standardized=edge.standardized and edge.standardized * factor,
+        std_error=edge.std_error and edge.std_error * abs(factor),
+        confidence=rated,
+    )
 
 
 def _by_structure(edge: Edge) -> Edge:

@@ -72,11 +72,14 @@ def switches(table: Table) -> Bools:
     """The encoded columns that are discrete and seldom change, such as a treatment."""
     kinds = np.array([column.kind != "continuous" for column in table.columns] * (table.lags + 1))
     found = kinds[table.moments.owner]
-    X, linked = table.rows[:, found], follows(table.context)
+    found[found] = seldom_changes(table.rows[:, found], follows(table.context))
+    return np.asarray(found)
+
+
+def seldom_changes(X: Floats, linked: Bools) -> Bools:
     changes = (abs(np.diff(X, axis=0)) > 0)[linked[1:]].sum(axis=0)
     commonest = (np.nanmedian(X, axis=0) == X).sum(axis=0)
-    found[found] = (10 * changes < np.minimum(commonest, len(X) - commonest)) & linked.any()
-    return np.asarray(found)
+    return np.asarray((10 * changes < np.minimum(commonest, len(X) - commonest)) & linked.any())
 
 
 def _grows(x: Floats, steps: Floats) -> bool:

@@ -17,8 +17,8 @@ from tearless.context.timeline import depths, wandering
 _ORDER = 3  # of each column's autoregression
 _MOST_DEGREE, _MOST_TERMS, _MOST_COLUMNS = 12, 24, 32
 _LONGEST_PROFILE, _MOST_TIMES, _LONGEST_GRID = 60, 200, 2**20  # steps
-_DOUBT = 4.0  # Chance passes a test about once in exp(4) times, at most.
-_SHORT, _PATIENCE = 500, 25.0
+_DOUBT = 4.0  # Chance passes a test once in exp(4) times at most, and more seldom in a long series.
+_SHORT, _PATIENCE = 300, 25.0
 _WALK = 5.0
 _NOISELESS = 1e-9  # of a column's variance
 _CALENDAR = {"a day": 86400.0, "a week": 7 * 86400.0, "a year": 365.2425 * 86400}
@@ -131,10 +131,11 @@ class _Search:
 
         Chance gains the `usual` for each coefficient, and its tail is at most that of a χ².
         """
-        (n, q), tail = before.shape, _DOUBT + search / 2
+        (n, q), tail = before.shape, _DOUBT * max(log(len(before) / _SHORT) + 1.5, 1) + search / 2
         old, new = (R.T @ R / n + _NOISELESS * np.eye(q) for R in (before, after))
         alone = np.log(old.diagonal() / new.diagonal())
-        together = np.linalg.slogdet(old)[1] - np.linalg.slogdet(new)[1]
+        # In a long series, what no column shows alone is too weak to make a link.
+        together = np.linalg.slogdet(old)[1] - np.linalg.slogdet(new)[1] if n < _SHORT else 0.0
         rows, width = n - k / 2 - len(self.windows), self.E.shape[1]
 
         def chance(mean: Floats | float, tail: float) -> Floats:
@@ -189,18 +190,22 @@ class _Search:
         t = self.t - self.t.min()
         if (size := 2 ** int(np.log2(t.max() + 1) + 2)) > _LONGEST_GRID:
             return
+        n, q = surprises.shape
         # A strong season is foretold by the last values, so it shows only in the columns.
-        for R, rows in (surprises, self.windows[-1]), (self.E, np.arange(len(t))):
-            grid = np.zeros((size, R.shape[1]), np.float32)
-            np.add.at(grid, np.rint(t[rows]).astype(np.int64), R.astype(np.float32))
-            power = np.abs(np.fft.rfft(grid, axis=0)) ** 2 / np.vecdot(R.T, R.T).clip(1e-300)
-            power[: int(3 * size / (t.max() + 1))] = 0
+        for R, times in (surprises, t[self.windows[-1]]), (self.E, t):
+            steps = np.rint(times).astype(np.int64)
+            grid = np.array([np.bincount(steps, x) for x in R.T], np.float32)
+            power = np.abs(np.fft.rfft(grid, size)) ** 2 / np.vecdot(R.T, R.T).clip(1e-300)[:, None]
+            power[:, : int(3 * size / (t.max() + 1))] = 0
+            k = np.einsum("ij,ij->j", power, power).argmax()
+            j = power[:, k].argmax()
             # One column may stand out, or many may agree.
-            k = (power**2).sum(axis=1).argmax()
-            j = power[k].argmax()
-            if power[k, j] < 4:
+            clear = power[j, k] > log(n * q) + 3 or power[:, k].sum() > q + 2 * sqrt(
+                q * log(n)
+            ) + log(n)
+            if not (clear if R is surprises else power[j, k] > max(n / 10, 4)):
                 continue
-            frequency, error = _sharpened(R[:, j], t[rows], float(k) / size, 1 / size)
+            frequency, error = _sharpened(R[:, j], times, float(k) / size, 1 / size)
             near = [p / h for p in known for h in range(1, 7)] + [float(round(1 / frequency))]
             yield next((1.0 * p for p in near if abs(1 / p - frequency) < error), 1 / frequency)
 
@@ -208,12 +213,12 @@ class _Search:
 def _sharpened(x: Floats, t: Floats, frequency: float, width: float) -> tuple[float, float]:
     """The frequency nearby whose wave fits x best, and how far off that may be."""
 
-    def explained(f: float) -> float:
-        B = np.column_stack([np.ones(len(t)), Term("wave", 1 / f).columns(t)])
-        return float(x @ B @ np.linalg.solve(B.T @ B + 1e-6 * np.eye(3), B.T @ x))
-
     for _ in range(3):
-        low, fit, high = (explained(frequency + k * width) for k in (-1, 0, 1))
+        angles = 2 * np.pi * (frequency + width * np.arange(-1, 2))[:, None] * t
+        B = np.stack([np.ones(angles.shape), np.cos(angles), np.sin(angles)], axis=1)
+        sums = B @ x
+        slopes = np.linalg.solve(B @ B.swapaxes(1, 2) + 1e-6 * np.eye(3), sums[..., None])
+        low, fit, high = np.vecdot(sums, slopes[..., 0]).tolist()
         move = (high - low) / max(4 * fit - 2 * low - 2 * high, 1e-9)
         frequency += width * float(np.clip(move, -1, 1))
         width /= 4

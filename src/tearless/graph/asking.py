@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tearless.context.restoring import as_independent
 from tearless.dag import editing
 from tearless.dag.adjustment import valid_sets
 from tearless.dag.conditions import cut_under, model_under
@@ -66,7 +67,9 @@ def effect(
 
 
 def checked(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Check:
-    if (rows := _rows(graph, held, data, reading, None, range(len(graph.columns)))) is None:
+    if (
+        rows := _rows(graph, held, data, reading, None, range(len(graph.columns)), independent=True)
+    ) is None:
         if held.table or data is not None:
             raise InputError("A check needs rows of the unperturbed condition, and there are none.")
         raise InputError("A check needs the data, which this graph does not hold.")
@@ -134,12 +137,18 @@ def predicted(
 
 
 def _rows(
-    graph: Record, held: Held, data: Any, reading: dict[str, Any], *question: Any
+    graph: Record,
+    held: Held,
+    data: Any,
+    reading: dict[str, Any],
+    *question: Any,
+    independent: bool = False,
 ) -> Rows | None:
     """Those that speak to the `question`, as `rows_under` takes it, if there are any."""
 
     def of(table: Table | None, measured: Sequence[int]) -> Rows | None:
         table = table and rows_under(graph, table, *question)
+        table = as_independent(table) if table and independent else table
         return Rows.of(graph, table, measured) if table and table.moments.n else None
 
     everything = range(len(graph.columns))

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from tearless.arrays import Bools
+from tearless.context.clearing import cleared
+from tearless.context.finding import with_context
+from tearless.context.restoring import fitted_in_context
 from tearless.dag.claims import claimed
 from tearless.dag.conditions import in_order
 from tearless.dag.editing import lag_suffixes, with_links
@@ -19,18 +22,17 @@ from tearless.errors import InputError, unknown
 from tearless.graph.held import Held
 from tearless.io.knowledge import Knowledge
 from tearless.io.tables.encoding import starts_of
-from tearless.io.tables.reading import read_table
+from tearless.io.tables.reading import names_in, read_table
 from tearless.io.tables.survey import sample_size
 from tearless.model.cells import indicators
 from tearless.model.changes import refitted
 from tearless.model.domain import check_values
-from tearless.model.fitting import fitted, scores_for
 from tearless.model.sampling import Model
 from tearless.options import Options, ReadOptions
 from tearless.options.declare import declared, number
 from tearless.scores.aims import check_conditions, with_targets
 from tearless.table import missing
-from tearless.table.table import Table, permuted
+from tearless.table.table import Table, of_equal_weight, permuted
 
 
 def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> tuple[R, Held]:
@@ -50,7 +52,9 @@ def carried_over(graph: R, turned: R, table: Table | None) -> R:
     """
     edges = zip(graph.links, turned.links, strict=True)
     moved = [old for old, new in edges if old[:2] != new[:2]]
-    if turned.equations or not graph.equations or any(edge.reason for edge in moved):
+    # Equations count a context as noise, so what they imply of a turned edge would be pooled.
+    exact = turned.equations and (table is None or table.context.plain or not moved)
+    if exact or not graph.equations or any(edge.reason for edge in moved):
         return turned
     changed = {j for edge in moved for j in edge[:2]}
     part = replace(turned, links=tuple(edge for edge in turned.links if edge.target in changed))
@@ -90,12 +94,12 @@ def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
     """With `choose`, each column gets the model that suits it, as in the default."""
     reasons = {graph.ends(edge): edge.reason for edge in graph.links}
     if len(table.context.conditions) > 1:
-        fit = refitted(graph, reasons, table, choose)
+        fit = refitted(graph, reasons, of_equal_weight(cleared(table)), choose)
         links, equations, mechanisms = fit.links, fit.equations, fit.mechanisms
         graph = replace(graph, conditions=fit.conditions, changes=fit.changes)
     else:
-        scores = scores_for(table, reasons) if choose and loss == "l2" else None
-        links, equations, mechanisms = fitted(table, reasons, loss, scores)
+        choose = choose and loss == "l2"
+        links, equations, mechanisms = fitted_in_context(table, reasons, loss, choose)
         graph = replace(graph, conditions=(), changes=())
     rows = round(table.moments.n)
     model: Any = "linear" if loss == "l2" else loss
@@ -173,6 +177,10 @@ def table_for(
     keep_rows = (asking and not options.sample_size) or loss != "l2"
     as_given = bool(given.get("published")) or loss != "l2"
     seed = given.get("random_state", options.random_state)  # A long table gives the same sample.
+    # The identifier that the fit took for the group is none of the graph's columns.
+    found = None if options.group or "group" in reading else graph.report.settings.get("group")
+    if found and found in names_in(data, [found, *graph.names], options):
+        options = replace(options, group=found)
     table = read_table(
         data, options, seed=seed, keep_rows=keep_rows, keep_copies=asking, as_published=as_given
     )
@@ -184,7 +192,10 @@ def table_for(
         if name not in position and not asking:
             raise InputError(f"The column {name!r} cannot be fitted. {' '.join(table.notices)}")
     order = np.array([position[name] for name in graph.names if name in position])
-    return permuted(table, order), options
+    table = permuted(table, order)
+    if len(order):
+        table = with_context(table, replace(options, published=bool(given.get("published"))))
+    return table, options
 
 
 def _cut_raw_weights(graph: R, threshold: float) -> R:

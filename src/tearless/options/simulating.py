@@ -61,6 +61,18 @@ class SimulationOptions:
     hits: int = option(1, "Conditions", "Columns that each one aims at.", number(1, whole=True))
     off_target: int = option(0, "Conditions", "Other columns that it hits.", number(whole=True))
 
+    groups: int = option(
+        0, "Rows", "Groups, each with its own level in every column.", number(whole=True)
+    )
+    trend: float = option(0.0, "Rows", "About how far every column drifts.", number())
+    period: float | None = option(None, "Rows", "Steps in a season that all share.", number(2))
+    persistence: float = option(
+        0.0, "Rows", "Share of the noise that lasts to the next row; 1 makes walks.", number()
+    )
+    oversampling: float = option(
+        1.0, "Rows", "How much likelier a survey is to take half of the rows.", number(1)
+    )
+
     def __post_init__(self) -> None:
         """Refuse the combinations that mean nothing, and sizes past the limits."""
         if self.min_weight > self.max_weight:
@@ -83,6 +95,13 @@ class SimulationOptions:
             )
         if 2 * (self.conditions + 1) > self.n:
             raise InputError("Each condition needs two rows at least.")
+        if self.persistence > 1 or (self.persistence and self.lags):
+            raise InputError("persistence must be from 0 to 1, in a table without lags.")
+        if 2 * self.groups > self.n:
+            raise InputError("Each group needs two rows at least.")
+        ordered = self.lags or self.trend or self.period or self.persistence
+        if self.oversampling > 1 and (ordered or self.groups or self.conditions):
+            raise InputError("oversampling needs rows without time, groups or conditions.")
         d, lags = int(self.d), int(self.lags)
         edges = d * (min(self.degree, d / 2) + lags * min(self.lag_degree, d))
         for what, size, limit in [

@@ -7,6 +7,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.mechanisms.predictors import locate
+from tearless.questions.context import Setting
 from tearless.questions.features import (
     Features,
     basis_of,
@@ -44,6 +45,7 @@ class Study:
     risk: bool = False  # whether Y holds indicators
     straight: bool = False
     memory: int = 0  # cases, over which their influences may be correlated
+    setting: Setting | None = None
 
 
 class Design:

@@ -12,6 +12,7 @@ from tearless.errors import InputError
 from tearless.model.cells import labels, positions
 from tearless.questions.asking import Question, described
 from tearless.questions.choice import Way, chances, ways
+from tearless.questions.context import setting_of
 from tearless.questions.design import Study, Unidentified
 from tearless.questions.estimator import POOR_OVERLAP, Estimate, estimate
 from tearless.questions.result import Contrast, Effect, combined, preceded
@@ -134,19 +135,29 @@ class _Group:
             return preceded(graph, question)
         Z, owners = self.rows.block(way.nodes, self.cases)
         pairs = [(arms.index(a), arms.index(b)) for a, b in question.pairs] if arms else None
+        context, setting, weights, said = self.rows.context, None, np.ones(len(self.x)), list[str]()
+        memory = question.lag + round(len(self.x) ** (1 / 3) / 2) if graph.lags else 0
+        if not context.plain:
+            others = np.vstack([self.rows.cells(question.y), self.rows.block(way.nodes)[0]])
+            x = self.rows.cells(question.x)
+            setting, weights, said = setting_of(
+                context, self.rows.n, x, others, self.cases, graph.lags
+            )
+            memory = memory or round(len(self.x) ** 0.5) * context.in_time
         study = Study(
             self.x,
             self.Y,
             Z,
             np.isin(owners, [*way.linked, *self.at]),
-            np.ones(len(self.x)),
+            weights,
             len(arms),
             pairs or question.pairs,
             self.among,
             {int(owners.searchsorted(node)): value for node, value in self.at.items()},
             bool(question.events),
             self.rows.straight,
-            question.lag + round(len(self.x) ** (1 / 3) / 2) if graph.lags else 0,
+            memory,
+            setting,
         )
         try:
             found = estimate(study)
@@ -159,6 +170,7 @@ class _Group:
         names = tuple(map(graph.name, np.unique(owners[found.lines]).tolist()))
         contrasts = _contrasts(found, question.names(graph), pairs)
         notices = *self.notices, *self._notices(found, way, len(names))
+        notices += (f"It is also adjusted for {listed(said)}.",) * bool(said)
         outcome = question.outcome(graph)
         return Effect(self.cause.name, outcome, tuple(contrasts), names, self.used, notices)
 

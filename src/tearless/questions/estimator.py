@@ -38,6 +38,22 @@ class Estimate(NamedTuple):
 
 
 def estimate(study: Study) -> Estimate:
+    """A short series' own level biases an effect through time by about 1 / its length. Halving the
+    series doubles that bias, and so shows it (Dhaene and Jochmans, 2015)."""
+    if not (study.setting and study.setting.short):
+        return _estimate(study)
+    halved = _estimate(replace(study, Z=study.Z.copy(), setting=study.setting.halved()))
+    whole = _estimate(study)
+
+    def unbiased(one: Spread, other: Spread) -> Spread:
+        variance = np.maximum(one.variance, other.variance)
+        return Spread(2 * one.value - other.value, variance, one.freedom)
+
+    ratio = whole.log_ratio and halved.log_ratio and unbiased(whole.log_ratio, halved.log_ratio)
+    return whole._replace(difference=unbiased(whole.difference, halved.difference), log_ratio=ratio)
+
+
+def _estimate(study: Study) -> Estimate:
     study = _of_known_cause(study)
     Y = study.Y.copy()
     centre, unit = standardise(Y)
@@ -86,4 +102,5 @@ def _of_known_cause(study: Study) -> Study:
         beta = logit(clues, 1.0 * known, weights)
         weights = weights * (1 + np.exp(-beta[0] - beta[1:] @ clues)).clip(max=5 / known.mean())
     parts = {name: getattr(study, name).compress(known, axis=-1) for name in ("x", "Y", "Z")}
-    return replace(study, **parts, weights=weights[known] / weights[known].mean())
+    setting = study.setting and study.setting.take(np.flatnonzero(known))
+    return replace(study, **parts, setting=setting, weights=weights[known] / weights[known].mean())

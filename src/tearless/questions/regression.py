@@ -17,6 +17,8 @@ class Regression:
         self, design: Design, B: Floats, T: Floats, M: Floats, weights: Floats, target: Floats
     ) -> None:
         study, n = design.study, len(weights)
+        if study.setting:
+            B = study.setting.beside(B, T, design.Y, weights * design.seen)
         self.design, self.M, self.q = design, M, len(B) + 1
         self.F = F = np.vstack([np.ones(n), B, T])
         self.weights = weights = weights * design.seen
@@ -50,7 +52,7 @@ class Regression:
             value, influence, alpha = self._mean(change, level=False)
             floor = _floor(alpha) / unit**2 if study.risk else 0.0
             reach = np.sqrt(np.vecdot(self.residuals, self.residuals) * (alpha @ alpha))
-            difference = spread(value, influence, self.freedom, study.memory, floor)
+            difference = self._spread(value, influence, floor)
             ratio = self._ratio(contrast, value, influence, offset) if study.risk else difference
             found.append((difference, ratio, np.abs(value) / (reach + 1e-300)))
         difference_, ratio_, strength = zip(*found, strict=True)
@@ -86,7 +88,16 @@ class Regression:
                     np.minimum(base, risk) > 1e-6 * offset, np.log(risk / base), np.nan
                 )
                 influence = (own + moved) / risk[:, None] - own / base[:, None]
-            return spread(value, influence, self.freedom, self.design.study.memory)
+            return self._spread(value, influence)
+
+    def _spread(self, value: Floats, influence: Floats, floor: Floats | float = 0.0) -> Spread:
+        setting, memory = self.design.study.setting, self.design.study.memory
+        if setting is None:
+            return spread(value, influence, self.freedom, memory, floor)
+        units = setting.summed(influence)
+        if units.shape != influence.shape:  # A group's sum holds its rows' correlations.
+            return spread(value, units, max(min(self.freedom, units.shape[1] - 1), 1), 0, floor)
+        return spread(value, units, self.freedom, memory, floor / setting.repeats)
 
 
 def _floor(alpha: Floats) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.dag.column import Column
 from tearless.dag.record import Record
+from tearless.table.context import Context
 from tearless.table.panels import panels
 from tearless.table.table import Table
 
@@ -22,6 +23,8 @@ class Rows(NamedTuple):
     spans: dict[int, range]  # each measured node's encoded columns
     straight: bool  # whether they only stand in for a covariance matrix
     notices: tuple[str, ...]
+    context: Context
+    n: float  # what the rows count as
 
     @classmethod
     def of(cls, graph: Record, table: Table, measured: Sequence[int]) -> "Rows":
@@ -37,11 +40,19 @@ class Rows(NamedTuple):
         starts = moments.starts.tolist()
         spans = {node: range(starts[k], starts[k + 1]) for k, node in enumerate(nodes)}
         rows, notices = table.rows if len(table.rows) else _stand_ins(table), []
-        if len(rows) < round(moments.n):
+        if len(rows) < round(moments.n) and table.context.weight is None:
             notices.append(f"It rests on a sample of {len(rows):,} of the {moments.n:,.0f} rows.")
         if table.preprocessing.scales:
             notices.append("Numbers are normal scores, as transform='rank' made them.")
-        return cls(tuple(columns), rows, spans, not len(table.rows), tuple(notices))
+        return cls(
+            tuple(columns),
+            rows,
+            spans,
+            not len(table.rows),
+            tuple(notices),
+            table.context,
+            moments.n,
+        )
 
     def cells(self, node: int) -> Floats:
         """The node's numbers, or its levels' positions."""

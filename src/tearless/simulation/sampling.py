@@ -9,13 +9,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from tearless.arrays import Bools, Floats
+from tearless.arrays import Bools, Floats, Ints
 from tearless.dag.column import Column, Kind
 from tearless.dag.record import Change, Edge, Record
 from tearless.errors import InputError
 from tearless.options.declare import checked
 from tearless.options.simulating import SimulationOptions
 from tearless.simulation import mechanisms, series
+from tearless.simulation.context import Setting, population, surveyed
 from tearless.simulation.graphs import GRAPHS, choose
 from tearless.simulation.interventions import Plan
 from tearless.simulation.mechanisms import NOISES, signed, spread
@@ -40,6 +41,8 @@ class Simulation:
     columns: tuple[Column, ...]
     condition: NDArray[np.str_] | None = None  # each row's label
     changes: tuple[Change, ...] = ()
+    group: Ints | None = None  # each row's
+    sampling_weights: Floats | None = None
 
     @property
     def targets(self) -> dict[str, list[str]]:
@@ -66,7 +69,8 @@ class Simulation:
                 frame[name] = pd.Categorical.from_codes(codes, pd.Index(column.levels))
             elif column.kind != "continuous" and not column.missing:
                 frame[name] = frame[name].astype(int)
-        return frame if self.condition is None else frame.assign(condition=self.condition)
+        keys = {"condition": self.condition, "group": self.group, "weight": self.sampling_weights}
+        return frame.assign(**{name: cells for name, cells in keys.items() if cells is not None})
 
     @cached_property
     def truth(self) -> Record:
@@ -93,11 +97,17 @@ def simulate(d: int = 10, n: int = 1000, **options: Any) -> Simulation:
     """
     given = checked(SimulationOptions, {"d": d, "n": n} | options)
     with np.errstate(over="ignore", invalid="ignore"):  # What overflows is refused.
-        return _drawn(given)
+        if given.oversampling == 1:
+            return _drawn(given)
+        whole = _drawn(replace(given, n=population(given)))
+    rows, weights = surveyed(whole.X, given.n, np.random.default_rng([given.random_state, 3]))
+    blanks = np.isnan(whole.X[rows]).sum(axis=0).tolist()
+    columns = tuple(c._replace(missing=k) for c, k in zip(whole.columns, blanks, strict=True))
+    return replace(whole, X=whole.X[rows], columns=columns, sampling_weights=weights)
 
 
 def _drawn(given: SimulationOptions) -> Simulation:
-    d, n = given.d, given.n
+    d = given.d
     rng, row_rng = np.random.default_rng(given.random_state).spawn(2)
 
     # Nodes are in causal order until the shuffle.
@@ -111,13 +121,17 @@ def _drawn(given: SimulationOptions) -> Simulation:
         scales[:] = 1.0
     is_category = np.isin(np.arange(d), choose(d, given.categories * d, rng))
     plan = Plan(given, np.random.default_rng([given.random_state, 1]))
+    setting = Setting(given, np.random.default_rng([given.random_state, 2]))
 
     if given.lags:
-        length = series.burn_in(given.lags) + n
-        noise = NOISES[given.noise](row_rng, length * d).reshape(length, d) * scales
-        X = series.run(W, A, noise)[-n:]
+        offsets, runs = np.column_stack([setting.offset() for _ in range(d)]), []
+        for own in np.split(offsets, np.flatnonzero(setting.time == 0)[1:]):
+            shift = np.pad(own, ((series.burn_in(given.lags), 0), (0, 0)), "edge")
+            noise = NOISES[given.noise](row_rng, shift.size).reshape(shift.shape) * scales
+            runs.append(series.run(W, A, noise + shift)[-len(own) :])
+        X = np.vstack(runs)
     else:
-        X, W = _draw_rows(W, scales, is_category, given, plan, rng, row_rng)
+        X, W = _draw_rows(W, scales, is_category, given, plan, setting, rng, row_rng)
     if not np.isfinite(X.var(axis=0)).all():
         other = "" if given.lags else ", or use scaling='internal'"
         raise InputError(f"The values overflow. Lower degree or max_weight{other}.")
@@ -135,7 +149,8 @@ def _drawn(given: SimulationOptions) -> Simulation:
     W, A = (M.take(shuffle, -1).take(shuffle, -2) for M in (W, A))
     labels = np.array(plan.names)[plan.labels] if given.conditions else None
     changes = plan.changes(shuffle.argsort().tolist())
-    return Simulation(X, W, A, _columns(X, is_category[shuffle], given), labels, changes)
+    group = setting.group if given.groups else None
+    return Simulation(X, W, A, _columns(X, is_category[shuffle], given), labels, changes, group)
 
 
 def _draw_rows(
@@ -144,6 +159,7 @@ def _draw_rows(
     is_category: Bools,
     given: SimulationOptions,
     plan: Plan,
+    setting: Setting,
     rng: Generator,
     row_rng: Generator,
 ) -> tuple[Floats, Floats]:
@@ -155,16 +171,19 @@ def _draw_rows(
         for i in is_category[parents].nonzero()[0]:
             P[:, i] = mechanisms.level_effects(given.levels, rng)[P[:, i].astype(int)]
         if is_category[j]:
-            x = plan.levels(j, mechanisms.category(P, w, given.levels, row_rng))
+            x = plan.levels(
+                j, mechanisms.category(*setting.beside(P, w, True), given.levels, row_rng)
+            )
         elif given.mechanism == "logistic":
-            x = plan.levels(j, mechanisms.logistic(P, w, row_rng))
+            x = plan.levels(j, mechanisms.logistic(*setting.beside(P, w), row_rng))
         elif given.mechanism == "poisson":
-            x, w = mechanisms.poisson(P, w, row_rng)
-            x = plan.levels(j, x)
+            x, w = mechanisms.poisson(*setting.beside(P, w), row_rng)
+            x, w = plan.levels(j, x), w[: len(parents)]
         else:
             curved = given.mechanism != "linear" and len(parents)
             x = mechanisms.curve(P, given, rng) if curved else P @ w
-            x = plan.numbers(j, x, scales[j] * NOISES[given.noise](row_rng, given.n))
+            noise = setting.lasting(scales[j] * NOISES[given.noise](row_rng, given.n))
+            x = plan.numbers(j, x + setting.offset(), noise)
             if given.scaling == "internal":
                 x, w = (x - x.mean()) / x.std(), w / x.std()
         X[:, j], W[parents, j] = x, w

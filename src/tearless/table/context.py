@@ -7,6 +7,8 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 
+FEWEST_GROUPS = 8  # that can show how much groups differ
+
 
 @dataclass(frozen=True, eq=False)
 class Context:

@@ -17,14 +17,13 @@ from tearless.io.sources.spelling import is_key
 from tearless.io.tables.encoding import BLANK
 from tearless.io.tables.series import in_steps, read_times, refuse_empty
 from tearless.options import ReadOptions
-from tearless.table.context import Context
+from tearless.table.context import FEWEST_GROUPS, Context
 from tearless.table.panels import block_rows
 from tearless.table.table import Table
 from tearless.table.weights import effective_size, moments_of
 
 _MOST_CELLS = 2**24  # of a table that is expanded in full
 _THINNED_ROWS = 100_000
-_FEWEST_GROUPS = 8  # Fewer do well as a category.
 _UNIT = re.compile(
     r"(?:firm|company|school|subject|patient|participant|respondent|person|individual|household"
     r"|clinic|hospital)(?:[\W_]*(?:no|nr|number|code|name))?",
@@ -75,7 +74,7 @@ def followed_identifier(source: Source, sample: Block, options: ReadOptions) -> 
     keys = [j for j, name in enumerate(source.names) if is_key(name) or _UNIT.fullmatch(name)]
     for j in (j for j in keys if source.names[j] not in taken):
         codes, labels = coded(sample, j)
-        if codes.min() < 0 or not _FEWEST_GROUPS <= len(labels) <= sample.size / 1.8:
+        if codes.min() < 0 or not FEWEST_GROUPS <= len(labels) <= sample.size / 1.8:
             continue
         if (sample.numbers[:, j] % 1 > 0).any():
             continue
@@ -115,7 +114,8 @@ def read_context(
         condition, labels = coded(column(options.condition), 0, blank=BLANK)
         context = replace(context, condition=condition, conditions=tuple(labels))
     for name in options.frequencies, options.sampling_weights:
-        if name is not None and np.ptp(weight := column(name).numbers[:, 0]) > 0:
+        weight = np.ones(1) if name is None else column(name).numbers[:, 0]
+        if np.ptp(weight) > 0 or (name == options.frequencies and weight[0] > 1):
             before = 1.0 if context.weight is None else context.weight
             context = replace(context, weight=before * weight / weight.max())
 

@@ -11,6 +11,7 @@ from tearless.table.panels import panels
 from tearless.table.table import Table
 
 LEAST_ROWS = 50  # Fewer cannot tell one model from another.
+_MOST_OTHERS = 500  # nodes beyond its parents that a residual is tested against
 FALSE_ALARMS = 0.02  # the share of linear Gaussian tables that fail, about
 
 
@@ -74,14 +75,16 @@ def _misfits(table: Table, parents: Bools, floor: float) -> Bools:
     w2 = w * w
     bends = _orthonormal([x, w2, w2 * w, w2 * w2], None if gaps is None else ~gaps[firsts])
     sizes, bar = _orthonormal([np.abs(e)], seen)[0], _bar(2 * d * m, floor) + 5
-    for part in panels(d, m // 16):
-        along, *curves = (n * (e[part] @ bend.T) ** 2 for bend in bends)
-        spread = n * ((sizes[part] @ bends[0].T) ** 2 + (sizes[part] @ bends[1].T) ** 2)
+    for part in panels(d, 256):
+        others = np.flatnonzero(parents[:, part].any(axis=1) | (np.arange(m) < _MOST_OTHERS))
+        tested = [bend[others].T for bend in bends] if len(others) < m else [b.T for b in bends]
+        along, *curves = (n * (e[part] @ bend) ** 2 for bend in tested)
+        spread = n * ((sizes[part] @ tested[0]) ** 2 + (sizes[part] @ tested[1]) ** 2)
         # A residual rightly depends on its own descendants, and they are correlated with it.
         pairs = (np.maximum(sum(curves), spread) > bar) & (along < max(n**0.5 / 3, 10))
         pairs &= noisy[part, None]
         found[part] |= pairs.any(axis=1)
-        found |= pairs.any(axis=0).reshape(-1, d).any(axis=0)
+        found[others[pairs.any(axis=0)] % d] = True
     return np.asarray(found & noisy)
 
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tearless.errors import InputError
-from tearless.io.sources.several import several
+from tearless.io.sources.several import several, with_condition
 from tearless.io.tables.reading import conditions_in, encode
 from tearless.learning import learned
 from tearless.likelihood import Mechanisms, Regressions
@@ -52,7 +52,10 @@ class GraphEstimator(BaseEstimator, _Parameters):  # type: ignore[misc]
             if value is not _DEFAULTS[name]
         }
         graph, table = learned(X, {"method": self.method} | options)
-        self._options, self._preprocessing = Options(**options), table.preprocessing
+        self._options, self._preprocessing = (
+            with_condition(X, Options(**options)),
+            table.preprocessing,
+        )
         self._options.lags = graph.lags
 
         names = graph.names if _is_file(X) else _names(X)

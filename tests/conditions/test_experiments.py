@@ -107,6 +107,19 @@ def test_several_tables_are_conditions(graph, tmp_path):
         assert "Not in all of the tables" in lacking.report.notices[0]
 
 
+def test_in_time_each_table_is_a_series_of_its_own():
+    def series(shift):
+        E = np.random.default_rng(shift).standard_normal((2, 201))
+        x = E[0] + shift
+        return pd.DataFrame({"day": range(200), "x": x[1:], "y": x[:-1] + E[1, 1:]})
+
+    tables = {"control": series(0), "up": series(2)}
+    fitted = tearless.NOTEARS(lags=1, time="day").fit(tables)
+    assert arrows(fitted.graph_) == {("x[t-1]", "y", "time")}
+    assert hits(fitted.graph_) == {("up", "x")}
+    assert fitted.score(tables) == pytest.approx(-np.log(2 * np.pi * np.e), abs=0.15)
+
+
 def test_stated_targets_are_not_trusted_blindly(graph):
     found = tearless.learn(DATA, condition="run", targets={"set b": "b", "push c": ["d"]})
     assert arrows(found) == arrows(graph)

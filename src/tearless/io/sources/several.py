@@ -39,24 +39,26 @@ def several(data: Any) -> dict[str, Any] | None:
 
 
 def with_condition(data: Any, options: Given) -> Given:
-    """Several tables are conditions, whether or not the user has a name for that column."""
-    return (
-        replace(options, condition="condition")
-        if options.condition is None and several(data)
-        else options
-    )
+    """Several tables are conditions, whether or not the user has a name for that column. In time,
+    each is a series of its own."""
+    if not several(data):
+        return options
+    name, in_time = options.condition or "condition", options.lags or options.time is not None
+    return replace(options, condition=name, series=options.series or (name if in_time else None))
 
 
 def stacked(
     tables: Mapping[str, Any], options: ReadOptions, opened: Callable[[Any, ReadOptions], Source]
 ) -> Source:
     """Columns match by name, and are empty in a table that lacks them. Tables that have the
-    `condition` column keep their own labels."""
+    `condition` or `series` column keep their own labels."""
     each_alone = replace(options, columns=None, drop=None, condition=None)
     parts = {}
     for label, table in tables.items():
         try:
-            parts[label] = part = opened(table, each_alone)
+            indexed = options.series in getattr(getattr(table, "index", None), "names", ())
+            own = each_alone if indexed else replace(each_alone, series=None)
+            parts[label] = part = opened(table, own)
             if part.remote or part.sample_size is not None:
                 raise InputError("It must have its rows on this machine.")
             if not part.counted:
@@ -68,7 +70,7 @@ def stacked(
     everywhere = set.intersection(*(set(part.names) for part in parts.values()))
     if not everywhere:
         raise InputError("No column is in all of the tables. They match by name.")
-    key = [] if options.condition is None else [str(options.condition)]
+    key = [str(name) for name in (options.condition, options.series) if name is not None]
     _, names, left_out = choose(
         dict.fromkeys([n for p in parts.values() for n in p.names] + key), options
     )

@@ -29,7 +29,7 @@ from tearless.scores.aims import check_conditions, with_targets
 from tearless.solvers import blas
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table
-from tearless.wording import listed
+from tearless.wording import counted, listed
 
 
 def learn(data: Any, **options: Any) -> Graph:
@@ -131,6 +131,11 @@ def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -
         notices.append(
             f"Significant, but too weak for the graph: {listed(weak)}. "
             "A lower `min_correlation` lets them in."
+        )
+    if rank := report.settings.get("factors"):
+        notices.append(
+            f"The edges hold given {counted(rank, 'hidden factor')} of many columns, and are "
+            "straight lines. `factors=0` fits the table without any."
         )
     if report.dropped:
         notices.append(

@@ -17,8 +17,10 @@ from sklearn.preprocessing import SplineTransformer, StandardScaler
 from tearless.arrays import Floats
 from tearless.dag.conditions import model_under
 from tearless.dag.equations import mechanisms_of
+from tearless.dag.hidden import explicit
 from tearless.dag.record import Record
 from tearless.model.cells import cells
+from tearless.questions.hidden import expected
 from tearless.table.table import Table, filled
 
 _MOST_ROWS = 5000  # to fit a regression on
@@ -31,13 +33,19 @@ class Mechanisms:
         self.graph = graph
 
     def score(self, rows: Floats) -> float:
-        X, total = cells(rows, self.graph.columns), 0.0
-        assert self.graph.equations
-        for j, mechanism in enumerate(mechanisms_of(self.graph, "A score")):
+        graph, X, total = self.graph, cells(rows, self.graph.columns), 0.0
+        if graph.hidden_factors:  # p(x) is p(x, h) / p(h | x), here at the mean of h.
+            (H, V), steps = expected(graph.hidden_factors, rows), graph.lags + 1
+            parts = [each.reshape(len(X), steps, -1) for each in (X, H)]
+            X, r = np.concatenate(parts, axis=2).reshape(len(X), -1), len(V) // steps
+            graph = explicit(graph, links=False)
+            total = float(np.linalg.slogdet(2 * np.pi * V[:r, :r])[1]) / 2
+        assert graph.equations
+        for j, mechanism in enumerate(mechanisms_of(graph, "A score")):
             family = X[:, [j, *mechanism.parents]]
             family = family[~np.isnan(family).any(axis=1)]
             # A column without variance has no density, and is left out.
-            if len(family) and any(self.graph.equations[j].variance):
+            if len(family) and any(graph.equations[j].variance):
                 total += float(mechanism.law.log_prob(family[:, 1:], family[:, 0]).mean())
         return total
 

@@ -55,7 +55,7 @@ def test_boxes_stand_apart_and_edges_run_between_them(options):
         source, target = boxes[edge.source, edge.lag], boxes[edge.target, 0]
         assert source.x < target.x
         assert abs(distance(stroke.curve[0], source)) < 3
-        assert abs(distance(stroke.head[0], target)) < 3
+        assert abs(distance(stroke.heads[0][0], target)) < 3
         for u, v in stroke.curve[3::3]:
             assert not ((abs(u - x) < width / 2 - 2) & (abs(v - y) < height / 2 - 2)).any()
         if note := stroke.note:
@@ -70,7 +70,7 @@ def test_sign_strength_support_and_doubt_are_drawn(full):
     assert colours == [style.UNSIGNED, style.NEGATIVE, style.POSITIVE]
     assert lowers.look.width > lagged.look.width
     assert category.look.opacity > lagged.look.opacity > undecided.look.opacity
-    assert (undecided.look.dashed, undecided.head, undecided.note.text) == (True, [], "2 (60%)")
+    assert (undecided.look.dashed, undecided.heads, undecided.note.text) == (True, [], "2 (60%)")
     curves, heads = full.plot().collections[:2]
     assert [to_hex(colour) for colour in curves.get_edgecolors()[:2]] == colours[:2]
     assert len(heads.get_paths()) < len(curves.get_paths())

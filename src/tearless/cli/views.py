@@ -13,12 +13,15 @@ from tearless.dag.record import Edge, Record, Report
 from tearless.dag.tables import target_table
 from tearless.dag.text import (
     BENT,
+    MARKS,
     SHAPES,
+    factor_lines,
     is_uncertain,
     is_unsure,
     measure,
     number,
     printable,
+    sign,
     summary,
     sureness,
     two_levels,
@@ -33,8 +36,8 @@ def show_graph(graph: Record) -> None:
     screen = console()
     rows = f", from {graph.report.rows:,} rows" if graph.report.rows else ""
     screen.print(summary(graph) + rows, style="bold")
-    if graph.links:
-        screen.print("", _edges(graph, graph.links), "")
+    if graph.all_links:
+        screen.print("", _edges(graph, graph.all_links), "")
     if graph.missed_links:
         screen.print("Possible, yet not in this graph", style="bold")
         screen.print("", _edges(graph, graph.missed_links), "")
@@ -103,7 +106,7 @@ def _edge_cells(graph: Record, edge: Edge) -> dict[str, str]:
     straight, weight = shape == "straight", "" if edge.measure == "mark" else measure(graph, edge)
     cells = {
         "source": printable(graph.label(edge.source, edge.lag)),
-        "": "->" if edge.reason else "--",
+        "": sign(edge),
         "target": printable(graph.label(edge.target)),
         "weight": weight if shape or not weight else f"({weight})",
         "std. error": figure(edge.std_error, 2) * straight,
@@ -111,7 +114,7 @@ def _edge_cells(graph: Record, edge: Edge) -> dict[str, str]:
         "strength": "" if edge.standardized is None else f"{edge.strength:.2f}",
         "support": "",
         "probability": f"{sureness(edge):.0%}" * (not rating and is_unsure(edge)),
-        "direction": edge.reason or "undecided",
+        "direction": edge.reason or edge.direction,
     }
     if edge.reason is None and edge.direction_probability is not None:
         cells["direction"] = f"undecided ({edge.direction_probability:.0%})"
@@ -125,8 +128,11 @@ def _edge_cells(graph: Record, edge: Edge) -> dict[str, str]:
 
 
 def _notes(graph: Record) -> Iterator[tuple[str, str]]:
-    edges = graph.links + graph.missed_links
-    if any(edge.reason is None for edge in edges):
+    edges = graph.all_links + graph.missed_links
+    yield from factor_lines(graph)
+    used = {edge.marks for edge in edges}
+    yield from ((f"a {marks} b", words) for marks, words in MARKS.items() if marks in used)
+    if any(edge.direction == "undecided" for edge in edges):
         odds = " In brackets, the probability of a -> b." * any(e.probability for e in edges)
         yield (
             "a -- b",
@@ -146,7 +152,7 @@ def _notes(graph: Record) -> Iterator[tuple[str, str]]:
         yield "", "To see these shapes, add -o report.html."
     if None in shapes:
         yield "(weight)", "A strength without a sign: the edge has no single coefficient."
-    linked = {node for edge in graph.links for node in edge[:2]}
+    linked = {node for edge in graph.all_links for node in edge[:2]}
     if graph.links and len(linked) < len(graph.columns):
         yield "unlinked", listed([name for j, name in enumerate(graph.names) if j not in linked])
     if graph.report.rows:

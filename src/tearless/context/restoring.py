@@ -9,8 +9,11 @@ from tearless.context.clearing import cleared
 from tearless.context.timeline import follows, lagged
 from tearless.dag.equations import coefficients
 from tearless.dag.equivalence import cpdag
+from tearless.dag.hidden import factor_names
+from tearless.dag.members import R
 from tearless.dag.record import Edge, Record
 from tearless.model.fitting import Fitted, fitted, scores_for
+from tearless.model.hidden import with_model, without_factors
 from tearless.model.weights import Reasons, describe
 from tearless.search.lookahead import descendants
 from tearless.table.constraints import Constraints
@@ -58,8 +61,15 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
     pattern = cpdag(len(dag), links)
     pattern.orient([ends for ends, e in links.items() if e.reason not in (None, "structure")])
     directed = set(pattern.directed())
-    links = {ends: e if ends in directed else e._replace(reason=None) for ends, e in links.items()}
+    links = {
+        ends: e if ends in directed or e.marks else e._replace(reason=None)
+        for ends, e in links.items()
+    }
     notices = [f"Links across time, which `lags` would show: {listed(across)}."] if across else []
+    if rank := len(factor_names(record)):
+        plain = of_equal_weight(cleared(table))
+        now = with_model(record, plain, dict.fromkeys(links), (), rank, loss, None)
+        record = replace(record, hidden_factors=now.hidden_factors)
     d, report, laws = len(table.columns), record.report, list(record.mechanisms)
     record = replace(
         record,
@@ -141,7 +151,7 @@ def restored(record: Record, table: Table, constraints: Constraints, loss: str) 
     return with_equations(record, raw) if loss == "l2" and not record.conditions else record
 
 
-def with_equations(record: Record, table: Table) -> Record:
+def with_equations(record: R, table: Table) -> R:
     """A new row comes without its context, which therefore counts as noise."""
     starts = table.moments.starts
     W: Floats = np.zeros((starts[-1], starts[table.moments.d]))
@@ -149,7 +159,9 @@ def with_equations(record: Record, table: Table) -> Record:
         i, j = record.ends(edge)
         W[starts[i] : starts[i + 1], starts[j] : starts[j + 1]] = coefficients(edge)
     reasons = dict.fromkeys(map(record.ends, record.links))
-    return replace(record, equations=describe(table, reasons, W)[1])
+    return replace(
+        record, equations=describe(without_factors(table, record.hidden_factors), reasons, W)[1]
+    )
 
 
 def _scaled(edge: Edge, factor: float) -> Edge:

@@ -125,6 +125,7 @@ def valid_sets(graph: Record, x: int, y: int) -> Iterator[set[int]]:
             f"No set is valid for every direction of {listed(edges)}, which the data leaves "
             "undecided. Settle it with knowledge, or take one DAG of the class with member()."
         )
-    doors = BackDoors(graph, pattern, x, y)
+    doors, d = BackDoors(graph, pattern, x, y), len(graph.columns)
+    doors.forbidden |= {i for i in doors.ancestors if graph.columns[i % d].hidden}
     yield from filter(doors.are_closed_by, [doors.best, pattern.parents[x]])
     yield from doors.minimal_sets()

@@ -25,6 +25,7 @@ class Column(NamedTuple):
     values: tuple[float, ...] = ()  # the two numbers of a binary column, unless they are 0 and 1
     reference: int = 0  # the level that effects compare the others with, unless one is chosen
     labels: Literal["text", "bool", "int", "float"] = "text"  # what its levels were in memory
+    hidden: bool = False  # whether it stands for a cause that nobody measured
 
     @property
     def has_units(self) -> bool:

@@ -27,7 +27,7 @@ def edge_list(graph: Any, best: bool = False) -> EdgeList:
         edges = [(edge.lag, edge.source, edge.target) for edge in graph.links]
         kept = doubted(graph) if best else ()
         edges += [
-            (0, e.target, e.source) for e in graph.links if e.reason is None and e[:2] not in kept
+            (0, e.target, e.source) for e in graph.links if not e.has_head and e[:2] not in kept
         ]
         return EdgeList(len(graph.columns), graph.names, graph.lags, edges)
     names, labels = names_of(graph), [str(label) for label in getattr(graph, "axes", [[]])[0]]

@@ -6,11 +6,17 @@ from typing import Any
 
 from tearless.arrays import Bools
 from tearless.dag.equivalence import Pair, Pattern, apply_knowledge, pairs
+from tearless.dag.hidden import hidden_links_of
 from tearless.dag.members import R, as_member, doubted, outdated, pattern_of, pointed, refuse_cycle
 from tearless.dag.record import Edge, Reason, Record
 from tearless.dag.sketch import Sketch
 from tearless.errors import InputError
 from tearless.options.declare import number
+
+_ANCESTRAL = (
+    "This graph allows for hidden causes, and what follows from an arrow then takes new tests. "
+    "Pass the knowledge to learn(), or take one DAG with member()."
+)
 
 
 def add_edge(graph: R, source: str, target: str, weight: float | None, lag: int) -> R:
@@ -29,6 +35,11 @@ def add_edge(graph: R, source: str, target: str, weight: float | None, lag: int)
 
 
 def remove_edge(graph: R, source: str, target: str, lag: int) -> R:
+    ends = {graph.position(source), graph.position(target)}
+    shared = tuple(link for link in graph.hidden_links if lag or set(link[:2]) != ends)
+    if shared != graph.hidden_links and not any(set(graph.ends(e)) == ends for e in graph.links):
+        edit = f"Removed the hidden cause of {source!r} and {target!r}."
+        return replace(graph, hidden_links=shared, edits=(*graph.edits, edit))
     edge = find_edge(graph, source, target, lag)
     rest = [other for other in graph.links if other is not edge]
     return with_links(graph, rest, f"Removed {_name(graph, graph.ends(edge))}.")
@@ -39,6 +50,8 @@ def orient(graph: R, source: str, target: str) -> R:
     if not (edge := _between(graph, arrow)):
         raise InputError(f"There is no edge between {source!r} and {target!r}. Use add_edge().")
     edit = f"Oriented {_name(graph, arrow)}."
+    if edge.marks:
+        raise InputError(_ANCESTRAL)
     if graph.ends(edge) in doubted(graph):  # No other arrow follows from it.
         return _directed(graph, pattern_of(graph, [arrow]), [arrow], "knowledge", edit)
     if edge.reason is None:
@@ -53,6 +66,8 @@ def orient(graph: R, source: str, target: str) -> R:
 
 def settle(graph: R, allowed: Bools, required: Bools) -> R:
     """Direct the undecided edges that the masks decide. A graph that breaks them is refused."""
+    if graph.is_ancestral:
+        raise InputError(_ANCESTRAL)
     both = [arrow for edge in sorted(doubted(graph)) for arrow in (edge, edge[::-1])]
     told = [(i, j) for i, j in both if allowed[i, j] and (required[i, j] or not allowed[j, i])]
     pattern = pattern_of(graph, told)
@@ -74,9 +89,9 @@ def with_tiers(graph: R, tiers: tuple[tuple[str, ...], ...]) -> R:
 
 
 def member(graph: R) -> R:
-    if all(edge.reason for edge in graph.links):
+    if all(edge.reason and not edge.marks for edge in graph.links):
         return graph
-    links = tuple(edge._replace(reason=edge.reason or "arbitrary") for edge in graph.links)
+    links = tuple(e._replace(reason=e.reason or "arbitrary", marks=None) for e in graph.links)
     edit = "Gave the undecided edges the directions of one member of the class."
     return replace(graph, links=links, edits=(*graph.edits, edit))
 
@@ -104,7 +119,7 @@ def around(graph: R, names: Iterable[str], steps: int) -> R:
     number(whole=True)("steps", steps)
     if not (near := {graph.position(name) for name in names}):
         raise InputError("Name at least one column to stand at the centre.")
-    neighbours, rim = Pattern(undecided=(edge[:2] for edge in graph.links)).neighbours, near
+    neighbours, rim = Pattern(undecided=(edge[:2] for edge in graph.all_links)).neighbours, near
     for _ in range(min(steps, len(graph.columns))):
         rim = {other for node in rim for other in neighbours[node]} - near
         near |= rim
@@ -120,6 +135,8 @@ def around(graph: R, names: Iterable[str], steps: int) -> R:
         weak_links=(),
         missed_links=(),
         changes=tuple(c._replace(target=new[c.target]) for c in graph.changes if c.target in new),
+        hidden_links=hidden_links_of(graph, list(new)),
+        hidden_factors=None,  # They are told by all the columns.
         report=replace(graph.report, raw_weights=None, raw_lagged_weights=None, spreads=()),
     )
     return with_links(part, links, f"Kept {len(new)} of {len(graph.columns)} columns.")
@@ -138,7 +155,7 @@ def find_edge(graph: Record, source: str, target: str, lag: int) -> Edge:
     i, j = graph.position(source), graph.position(target)
     for edge in graph.links:
         ends = edge.source, edge.target
-        if edge.lag == lag and (ends == (i, j) or (ends == (j, i) and edge.reason is None)):
+        if edge.lag == lag and (ends == (i, j) or (ends == (j, i) and not edge.has_head)):
             return edge
     raise InputError(f"There is no edge {graph.label(i, lag)!r} -> {graph.label(j)!r}.")
 

@@ -20,7 +20,7 @@ def pattern_of(graph: Record, told: Collection[Pair] = ()) -> Pattern:
 
     Some of those may be `told` how to point. The others give way if they would close a cycle.
     """
-    arrows, doubts = {graph.ends(edge) for edge in graph.links if edge.reason}, doubted(graph)
+    arrows, doubts = {graph.ends(edge) for edge in graph.links if edge.has_head}, doubted(graph)
     for i, j in told:
         stored = Pattern(map(graph.ends, graph.links))
         between = reach([j], stored.children) & reach([i], stored.parents)
@@ -46,7 +46,7 @@ def refuse_cycle(graph: Record, edges: Iterable[Edge]) -> None:
 
 def as_member(graph: R) -> R:
     """The same graph, with its undecided edges stored so that they add no cycle or collider."""
-    refuse_cycle(graph, (edge for edge in graph.links if edge.reason))
+    refuse_cycle(graph, (edge for edge in graph.links if edge.has_head))
     pattern, stored = pattern_of(graph), Pattern(map(graph.ends, graph.links))
     shielded = all(
         k == i or pattern.adjacent(i, k)

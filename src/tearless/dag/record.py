@@ -33,6 +33,16 @@ Reason = Literal[
 # How an edge acts on its target. docs/models.md explains each.
 Shape = Literal["straight", "curve", "interaction", "spread", "levels"]
 
+# An edge's ends, where hidden causes are allowed for. An arrowhead says that this end is no cause
+# of the other, a plain end that it is one, and a circle leaves that open.
+Marks = Literal["-->", "o->", "o-o", "<->"]
+DIRECTIONS: dict[Marks | None, str] = {
+    None: "undecided",
+    "o->": "cause or hidden cause",
+    "o-o": "either way or hidden cause",
+    "<->": "hidden cause",
+}
+
 
 class Confidence(NamedTuple):
     """What the resamples say of an edge. The three shares of directions add up to `support`."""
@@ -68,10 +78,16 @@ class Edge(NamedTuple):
     shape: Shape | None = None  # None unless the default chose it
     probability: float | None = None  # that the two are linked, by the default's posterior
     direction_probability: float | None = None  # that it then points this way
+    marks: Marks | None = None  # Only "-->" has a reason.
 
     @property
     def direction(self) -> str:
-        return "undecided" if self.reason is None else "directed"
+        return DIRECTIONS[self.marks] if self.reason is None else "directed"
+
+    @property
+    def has_head(self) -> bool:
+        """Whether its target is known to be no cause of its source."""
+        return self.reason is not None or self.marks in ("o->", "<->")
 
     @property
     def strength(self) -> float:
@@ -98,6 +114,19 @@ class Change(NamedTuple):
     shift: float | None = None
     spread: float | None = None
     mechanism: Mechanism | None = None  # the column's, in that condition
+
+
+class Factors(NamedTuple):
+    """Hidden causes of many columns: standard normal, and uncorrelated.
+
+    Each row has a cell for each encoded column, lagged ones too. The matrices have a row for each
+    factor, and then for each factor at each lag. None of this changes when an edge is turned.
+    """
+
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+    covariances: tuple[tuple[float, ...], ...]
+    scores: tuple[tuple[float, ...], ...]  # times a centred row, the factors' expected values
 
 
 class Equation(NamedTuple):
@@ -159,6 +188,10 @@ class Record:
     mechanisms: tuple[Mechanism | None, ...] = ()
     weak_links: tuple[WeakLink, ...] = ()
     missed_links: tuple[Edge, ...] = ()  # probable or often resampled, yet not in this graph
+    # Pairs that share a hidden cause, and are no edges of the DAG. A fitted one's weight is the
+    # correlation of their noises.
+    hidden_links: tuple[Edge, ...] = ()
+    hidden_factors: Factors | None = None  # The weights and equations hold these fixed.
     report: Report = field(default_factory=Report)
     edits: tuple[str, ...] = ()  # what the user has changed since the fit, in words
     tiers: tuple[tuple[tuple[str, ...], ...], ...] = ()  # of each knowledge that has settled it
@@ -169,6 +202,16 @@ class Record:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def all_links(self) -> tuple[Edge, ...]:
+        """The DAG's edges, and then the links through a hidden cause."""
+        return self.links + self.hidden_links
+
+    @property
+    def is_ancestral(self) -> bool:
+        """Whether it is a partial ancestral graph, in which any edge may hide a common cause."""
+        return any(edge.marks for edge in self.links)
 
     @property
     def weights(self) -> Floats:
@@ -185,7 +228,7 @@ class Record:
         """d x d and symmetric: the edges whose direction the data leaves open."""
         marks = np.zeros((len(self.columns),) * 2, dtype=bool)
         for edge in self.links:
-            if edge.reason is None:
+            if edge.reason is None and not edge.lag:
                 marks[edge.source, edge.target] = marks[edge.target, edge.source] = True
         return _read_only(marks)
 

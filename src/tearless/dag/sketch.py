@@ -35,6 +35,7 @@ class Sketch:
         self.mutual_arrows = mutual_arrows
         self.positions: dict[str, int] = {}
         self.edges: dict[tuple[int, int, int], Edge] = {}
+        self.hidden_links: dict[frozenset[str], float | None] = {}
         for name in names:
             if str(name) in self.positions:
                 raise InputError(f"Two nodes are named {str(name)!r}.")
@@ -57,9 +58,15 @@ class Sketch:
         i, j, lag = self.node(source), self.node(target), finite("lag", lag)
         if lag != int(lag) or not 0 <= lag <= MAX_LAG:
             raise InputError(f"The lag {lag:g} is not a whole number from 0 to {MAX_LAG:,}.")
-        if i == j and not lag:
+        if i == j and (not lag or details.get("marks") == "<->"):
             raise InputError(f"{source!r} cannot cause itself.")
-        edge = Edge(i, j, 1.0, "time" if lag else reason, int(lag), **details, measure="mark")
+        marks = details.get("marks")
+        if marks == "<->":
+            r = None if weight is None else finite("weight", weight)
+            self.hidden_links[frozenset({str(source), str(target)})] = r
+            return
+        reason = None if marks in ("o->", "o-o") else "time" if lag else reason
+        edge = Edge(i, j, 1.0, reason, int(lag), **details, measure="mark")
         if weight is not None:
             weight = finite("weight", weight)
             edge = edge._replace(weight=weight, measure="estimate" if signed else "strength")
@@ -76,7 +83,8 @@ class Sketch:
         """The same, with each root named like "a[t-2]" taken for the past of the node "a"."""
         names = list(self.positions)
         caused = {edge.target for edge in self.edges.values()}
-        caused |= {edge.source for edge in self.edges.values() if edge.reason is None}
+        caused |= {edge.source for edge in self.edges.values() if not edge.has_head}
+        caused |= {self.positions[name] for pair in self.hidden_links for name in pair}
         past = {
             node: (found[1], int(found[2]))
             for node, name in enumerate(names)
@@ -85,16 +93,20 @@ class Sketch:
         }
         present = (name for node, name in enumerate(names) if node not in past)
         sketch = Sketch(present)
+        sketch.hidden_links = self.hidden_links
         for edge in self.edges.values():
             source, lag = past.get(edge.source, (names[edge.source], edge.lag))
             i, j, reason = sketch.node(source), sketch.node(names[edge.target]), edge.reason
-            edge = edge._replace(source=i, target=j, lag=lag, reason="time" if lag else reason)
+            edge = edge._replace(
+                source=i, target=j, lag=lag, reason=reason and ("time" if lag else reason)
+            )
             sketch.edges[i, j, lag] = edge
         return sketch
 
     def ordered(self, names: Iterable[object]) -> "Sketch":
         """The same edges, with these nodes first. Any other node is added after them."""
         sketch = Sketch(names)
+        sketch.hidden_links = self.hidden_links
         new = [sketch.node(name) for name in self.positions]
         for (i, j, lag), edge in self.edges.items():
             sketch.edges[new[i], new[j], lag] = edge._replace(source=new[i], target=new[j])
@@ -107,4 +119,11 @@ class Sketch:
     def unchecked(self) -> Record:
         """Only for scoring against: some published truths have a cycle."""
         lags = max((lag for _, _, lag in self.edges), default=0)
-        return Record(tuple(map(Column, self.positions)), tuple(self.edges.values()), lags)
+        shared = []
+        for pair, r in self.hidden_links.items():
+            i, j = sorted(self.positions[name] for name in pair)
+            shared.append(
+                Edge(i, j, r or 1.0, None, measure="estimate" if r else "mark", marks="<->")
+            )
+        columns, links = tuple(map(Column, self.positions)), tuple(self.edges.values())
+        return Record(columns, links, lags, hidden_links=tuple(shared))

@@ -21,7 +21,7 @@ PROBABILITIES = ("probability", "direction_probability")
 
 def edge_table(graph: Record) -> Cells:
     """A row per edge. `signed`, `lag` and the confidence are there only where they apply."""
-    edges = graph.links
+    edges = graph.all_links
     table: Cells = {
         **_ends(graph, edges),
         "weight": [None if edge.measure == "mark" else float(edge.weight) for edge in edges],
@@ -32,6 +32,8 @@ def edge_table(graph: Record) -> Cells:
     }
     if any(edge.measure != "mark" and not graph.signed(edge) for edge in edges):
         table["signed"] = [graph.signed(edge) for edge in edges]
+    if graph.is_ancestral:
+        table["marks"] = [edge.marks for edge in edges]
     table |= _lags(graph, edges)
     if graph.report.options.get("bootstrap") or any(edge.confidence for edge in edges):
         table |= _confidence(edges)

@@ -3,6 +3,7 @@
 import re
 
 from tearless.dag.column import Column
+from tearless.dag.hidden import SHOWN, factor_names, standardized_loadings
 from tearless.dag.record import Edge, Record, Shape
 from tearless.wording import counted, listed
 
@@ -12,6 +13,11 @@ SHAPES: dict[Shape, str] = {
     "interaction": "what the cause does depends on another cause.",
     "spread": "the cause acts only on how much the effect varies.",
     "levels": "one end is a category, so there is no up or down.",
+}
+MARKS = {
+    "<->": "They share a hidden cause, and neither causes the other.",
+    "o->": "The first causes the second, or they share a hidden cause, or both.",
+    "o-o": "Either may cause the other, or they share a hidden cause.",
 }
 BENT = ("curve", "interaction", "spread")  # the shapes that no table of coefficients can tell
 
@@ -29,9 +35,13 @@ def number(value: float, digits: int = 3) -> str:
     return f"{float(f'{value:.{digits}g}'):g}"
 
 
+def sign(edge: Edge) -> str:
+    return "->" if edge.reason else edge.marks or "--"
+
+
 def arrow(graph: Record, edge: Edge) -> str:
     """Such as "dose -> outcome", or "dose -- outcome" where the direction is open."""
-    return printable((" -> " if edge.reason else " -- ").join(graph.labels(edge)))
+    return printable(f" {sign(edge)} ".join(graph.labels(edge)))
 
 
 def measure(graph: Record, edge: Edge, digits: int = 3) -> str:
@@ -69,11 +79,25 @@ def summary(graph: Record) -> str:
     """Such as "5 columns, 4 edges (1 undecided)"."""
     counts = {
         "undecided": sum(edge.reason is None for edge in graph.links),
+        "from a hidden cause": len(graph.hidden_links),
         "lagged": sum(edge.lag > 0 for edge in graph.links),
     }
     among = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
-    size = f"{counted(len(graph.columns), 'column')}, {counted(len(graph.links), 'edge')}"
-    return f"{size} ({among})" if among else size
+    size = f"{counted(len(graph.columns), 'column')}, {counted(len(graph.all_links), 'edge')}"
+    factors = f", {counted(rank, 'hidden factor')}" if (rank := len(factor_names(graph))) else ""
+    return (f"{size} ({among})" if among else size) + factors
+
+
+def factor_lines(graph: Record) -> list[tuple[str, str]]:
+    """Each factor's name, and the columns that it acts on, from the strongest."""
+    lines = []
+    for name, sizes in zip(factor_names(graph), standardized_loadings(graph).T, strict=True):
+        strong = (j for j in abs(sizes).argsort()[::-1] if abs(sizes[j]) >= SHOWN)
+        columns = (
+            listed([f"{graph.label(j)} {sizes[j]:+.2f}" for j in strong]) or "no column clearly"
+        )
+        lines.append((name, f"A hidden factor, which acts on {columns}."))
+    return lines
 
 
 def why_empty(graph: Record) -> str:
@@ -83,6 +107,8 @@ def why_empty(graph: Record) -> str:
         return "None was given, or the edits have left none."
     if report.timed_out:
         return "The time limit came before any was found."
+    if graph.hidden_factors or graph.hidden_links:
+        return "Hidden causes explain all the links between the columns."
     if graph.weak_links:
         return "The significant links are all weak: a lower `min_correlation` lets them in."
     if not report.options.get("published") and not report.settings.get("threshold"):
@@ -98,7 +124,7 @@ def why_empty(graph: Record) -> str:
 
 def overview(graph: Record, most: int = 20) -> str:
     """The summary, the first edges and the notices."""
-    shown = graph.links[:most]
+    shown = graph.all_links[:most]
     arrows = [arrow(graph, edge) for edge in shown]
     width = max(map(len, arrows), default=0)
     lines = [f"Graph of {summary(graph)}"]
@@ -113,8 +139,9 @@ def overview(graph: Record, most: int = 20) -> str:
         if edge.confidence and is_uncertain(edge):
             support += f", this direction only {edge.confidence.forward:.0%}"
         lines.append(f"  {text:<{width}} {weight:>9}{support}{kind}".rstrip())
-    if len(graph.links) > most:
-        lines.append(f"  ... and {len(graph.links) - most:,} more in .edges")
+    if len(graph.all_links) > most:
+        lines.append(f"  ... and {len(graph.all_links) - most:,} more in .edges")
+    lines += [f"  {name}: {printable(words)}" for name, words in factor_lines(graph)]
     if graph.conditions:
         hit = [f"{c.condition}: {graph.label(c.target)} ({c.change})" for c in graph.changes]
         lines.append(printable(f"Changed by conditions, in .targets: {listed(hit) or 'nothing'}"))

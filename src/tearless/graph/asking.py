@@ -11,8 +11,10 @@ import numpy as np
 from tearless.context.restoring import as_independent
 from tearless.dag import editing
 from tearless.dag.adjustment import valid_sets
+from tearless.dag.ancestry import refuse_unidentified
 from tearless.dag.conditions import cut_under, model_under
 from tearless.dag.equivalence import Pair, Pattern
+from tearless.dag.hidden import explicit
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.graph import reweighing
@@ -21,11 +23,10 @@ from tearless.io.tables.reading import names_in, states
 from tearless.model.cells import cells, interventions, labels, written
 from tearless.model.sampling import Model
 from tearless.options.declare import number
-from tearless.questions import queries
+from tearless.questions import hidden, queries
 from tearless.questions.asking import Question
 from tearless.questions.check import Check, check
 from tearless.questions.conditions import rows_under
-from tearless.questions.effects import estimated
 from tearless.questions.implied import implied
 from tearless.questions.result import Effect
 from tearless.questions.rows import Rows
@@ -61,9 +62,16 @@ def effect(
         graph = model_under(graph, under)
         if nodes is not None:
             raise InputError("adjust needs the data, which this graph does not hold.")
+        question = Question.of(graph, **asked)
+        if (nothing := hidden.no_effect(graph, question)) is not None:
+            return nothing
+        if graph.is_ancestral:
+            refuse_unidentified(graph, question.x, {question.y})
+            raise InputError("With hidden causes allowed for, an effect needs the data.")
+        graph = explicit(graph)
         return implied(graph, Question.of(graph, **asked), partial(_turned, graph))
     graph = replace(cut_under(graph, under), columns=rows.columns)
-    return estimated(graph, rows, Question.of(graph, **asked), nodes)
+    return hidden.estimated_beside(graph, rows, asked, nodes)
 
 
 def checked(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Check:
@@ -73,14 +81,18 @@ def checked(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Ch
         if held.table or data is not None:
             raise InputError("A check needs rows of the unperturbed condition, and there are none.")
         raise InputError("A check needs the data, which this graph does not hold.")
-    return check(graph, rows)
+    return check(explicit(graph), hidden.with_factor_cells(graph, rows))
 
 
 def adjustment_sets(
     graph: Record, table: Table | None, cause: str, outcome: str, most: int
 ) -> list[set[str]]:
     number(1, whole=True)("most", most)
+    if (full := explicit(graph)) is not graph:
+        graph, table = full, None
     x, y, *_ = Question.of(graph, cause, outcome, 0, None, None, None)
+    if graph.is_ancestral:
+        refuse_unidentified(graph, x, {y})
     found = list(dict.fromkeys(map(frozenset, islice(valid_sets(graph, x, y), 10 * most))))
     if table is None:  # The cause's own causes take the most out of it, and come last.
         found[1:] = sorted(found[1:], key=frozenset(_parents(graph, x)).__eq__)
@@ -114,11 +126,13 @@ def predicted(
     held, dag = interventions(graph, do), Pattern(map(graph.ends, graph.links))
     families = [dag.parents[i] | {i} for i in dag.children[j] | {j}]
     # Where the columns beside it are complete, no other tells anything more.
-    for wanted in {i % d for i in set().union(*families)}, set(range(d)):
+    full, near = explicit(graph), {i % d for i in set().union(*families)}
+    for wanted in [near] * (full is graph) + [set(range(d))]:
         wanted -= set() if graph.lags else {j, *held}
         present, encoded = states(rows, graph.columns, options, preprocessing, wanted)
         if wanted <= set(present) and not np.isnan(encoded).any():
             break
+    graph, d = full, len(full.columns)
     X = np.full((len(encoded), d * (graph.lags + 1)), np.nan, order="F")
     nodes = [lag * d + i for lag in range(graph.lags + 1) for i in present]
     X[:, nodes] = cells(encoded, [graph.columns[i] for i in present])

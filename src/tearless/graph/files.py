@@ -33,7 +33,7 @@ PICTURES = (".png", ".svg")
 
 def _read_text(text: str) -> Sketch:
     """Users keep both Tetrad's text and dagitty's in .txt files."""
-    return dagitty.read(text) if re.match(r"\s*p?dag\b", text) else tetrad.read(text)
+    return dagitty.read(text) if re.match(r"\s*(p?dag|[mp]ag)\b", text) else tetrad.read(text)
 
 
 READERS: dict[str, Callable[[str], Record | Sketch]] = {

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tearless.dag import hidden
 from tearless.dag.column import Column
 from tearless.dag.record import Edge, Record
 from tearless.dag.tables import Cells
@@ -11,7 +12,7 @@ from tearless.errors import InputError
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
-_TYPES = dict.fromkeys(("source", "target", "direction", "reason", "shape"), "object")
+_TYPES = dict.fromkeys(("source", "target", "direction", "reason", "shape", "marks"), "object")
 _TYPES |= dict.fromkeys(("condition", "column", "change"), "object")
 _TYPES |= {"lag": "int64", "signed": "bool", "stated": "bool"}
 
@@ -32,6 +33,13 @@ def intercepts(graph: Record) -> "Series[float]":
     values = [value for equation in graph.equations for value in equation.intercept]
     labels = [label for column in graph.columns for label in _encoded_names(column)]
     return pd.Series(values, labels, dtype=float, name="intercept")
+
+
+def factors(graph: Record) -> "DataFrame":
+    import pandas as pd
+
+    names = pd.Index(graph.names), pd.Index(hidden.factor_names(graph))
+    return pd.DataFrame(hidden.standardized_loadings(graph), *names)
 
 
 def coefficients(graph: Record, edge: Edge) -> "DataFrame":

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from tearless.dag import editing, tables, text
+from tearless.dag import editing, hidden, tables, text
 from tearless.dag.conditions import model_under
 from tearless.dag.record import Record
 from tearless.dag.sketch import Sketch
@@ -73,6 +73,11 @@ class Graph(Record):
     def targets(self) -> "DataFrame":
         """What each condition changed: the column, the kind of change, and how much."""
         return frames.frame(tables.target_table(self))
+
+    @property
+    def factors(self) -> "DataFrame":
+        """The hidden causes of many columns: each one's direct effect, in standard deviations."""
+        return frames.factors(self)
 
     @property
     def types(self) -> dict[str, str]:
@@ -145,7 +150,7 @@ class Graph(Record):
 
         from tearless.questions.queries import query
 
-        found = query(model_under(self, under), column, given, do)
+        found = query(hidden.explicit(model_under(self, under)), column, given, do)
         by_level = self.columns[self.position(column)].levels or "mean" not in found
         index = pd.Index(list(found), name=column if by_level else None)
         return pd.Series(list(found.values()), index, float, column)
@@ -183,7 +188,9 @@ class Graph(Record):
 
         from tearless.questions.queries import sample
 
-        return pd.DataFrame(sample(model_under(self, under), n, do, random_state, given))
+        return pd.DataFrame(
+            sample(hidden.explicit(model_under(self, under)), n, do, random_state, given)
+        )
 
     # Editing
 

@@ -9,12 +9,13 @@ import numpy as np
 from tearless.arrays import Bools
 from tearless.context.clearing import cleared
 from tearless.context.finding import with_context
-from tearless.context.restoring import fitted_in_context
+from tearless.context.restoring import fitted_in_context, with_equations
 from tearless.dag.claims import claimed
 from tearless.dag.conditions import in_order
 from tearless.dag.editing import lag_suffixes, with_links
 from tearless.dag.equations import own_mechanism
 from tearless.dag.equivalence import Pattern
+from tearless.dag.hidden import factor_names
 from tearless.dag.members import R, without_interval
 from tearless.dag.record import Edge, Record
 from tearless.dag.rounding import round_to_dag
@@ -27,6 +28,7 @@ from tearless.io.tables.survey import sample_size
 from tearless.model.cells import indicators
 from tearless.model.changes import refitted
 from tearless.model.domain import check_values
+from tearless.model.hidden import hidden_links, with_model
 from tearless.model.sampling import Model
 from tearless.options import Options, ReadOptions
 from tearless.options.declare import declared, number
@@ -56,6 +58,8 @@ def carried_over(graph: R, turned: R, table: Table | None) -> R:
     exact = turned.equations and (table is None or table.context.plain or not moved)
     if exact or not graph.equations or any(edge.reason for edge in moved):
         return turned
+    if graph.hidden_factors:  # They tie all the columns' fits together.
+        return replace(_fitted(turned, table, "l2", False), edits=turned.edits) if table else turned
     changed = {j for edge in moved for j in edge[:2]}
     part = replace(turned, links=tuple(edge for edge in turned.links if edge.target in changed))
     fit = _fitted(part, table or _drawn(graph), _loss(graph), bool(graph.mechanisms))
@@ -92,14 +96,25 @@ def _loss(graph: Record) -> str:
 
 def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
     """With `choose`, each column gets the model that suits it, as in the default."""
-    reasons = {graph.ends(edge): edge.reason for edge in graph.links}
+    before, reasons = graph.links, {graph.ends(edge): edge.reason for edge in graph.links}
+    rank, shared = len(factor_names(graph)), [graph.ends(edge) for edge in graph.hidden_links]
+    if rank and loss != "l2":
+        raise InputError("A graph with hidden factors needs the l2 loss.")
     if len(table.context.conditions) > 1:
-        fit = refitted(graph, reasons, of_equal_weight(cleared(table)), choose)
-        links, equations, mechanisms = fit.links, fit.equations, fit.mechanisms
-        graph = replace(graph, conditions=fit.conditions, changes=fit.changes)
+        if rank:
+            raise InputError("Hidden factors cannot be refitted on conditions. Learn anew.")
+        graph = refitted(graph, reasons, of_equal_weight(cleared(table)), choose)
+    elif rank:
+        plain = of_equal_weight(cleared(table))
+        graph = with_model(graph, plain, reasons, shared, rank, loss, None)
+        graph = with_equations(graph, table) if plain.clearing else graph
+        graph = replace(graph, conditions=(), changes=())
     else:
-        choose = choose and loss == "l2"
-        links, equations, mechanisms = fitted_in_context(table, reasons, loss, choose)
+        links, equations, laws = fitted_in_context(table, reasons, loss, choose and loss == "l2")
+        graph = replace(graph, links=links, equations=equations, mechanisms=laws)
+        if shared:
+            plain = of_equal_weight(cleared(table))
+            graph = replace(graph, hidden_links=hidden_links(plain, reasons, shared, None))
         graph = replace(graph, conditions=(), changes=())
     rows = round(table.moments.n)
     model: Any = "linear" if loss == "l2" else loss
@@ -109,14 +124,13 @@ def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
         links=tuple(
             new._replace(
                 confidence=without_interval(old.confidence),
+                marks=old.marks,
                 probability=old.probability,
                 direction_probability=old.direction_probability,
             )
-            for old, new in zip(graph.links, links, strict=True)
+            for old, new in zip(before, graph.links, strict=True)
         ),
         model=model,
-        equations=equations,
-        mechanisms=mechanisms,
         report=replace(graph.report, rows=rows, notices=table.notices),
         edits=(*graph.edits, f"Refitted the weights on {rows:,} rows."),
         stale=False,
@@ -133,7 +147,7 @@ def rethreshold(graph: R, threshold: float) -> R:
     if len(kept) == len(graph.links):
         return graph
     edit = f"Dropped the edges of strength under {threshold:g}."
-    return with_links(graph, _still_compelled(graph, kept), edit)
+    return with_links(graph, kept if graph.is_ancestral else _still_compelled(graph, kept), edit)
 
 
 def _still_compelled(graph: Record, edges: list[Edge]) -> list[Edge]:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from tearless.arrays import Floats
 from tearless.dag.adjustment import open_ends
+from tearless.dag.ancestry import refuse_unidentified
 from tearless.dag.equations import mechanisms_of
 from tearless.dag.equivalence import topological_order
 from tearless.dag.members import pattern_of
@@ -145,6 +146,8 @@ def _refuse_open(graph: Record, held: Mapping[int, float], asked: set[int]) -> N
     """The result is one for the whole class unless an undecided edge leads from held to asked."""
     if not held:
         return
+    for x in held if graph.is_ancestral else ():
+        refuse_unidentified(graph, x, asked)
     pattern = pattern_of(graph)
     open_edges = [
         f"{graph.label(x)!r} - {graph.label(i)!r}"

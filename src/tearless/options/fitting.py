@@ -58,6 +58,15 @@ class Options(ReadOptions):
     loss: str = option(
         "l2", "Model", "l2, logistic (columns of 0 and 1) or poisson (counts).", one_of(LOSSES)
     )
+    hidden: bool = option(
+        False, "Model", "Claim only what holds if any columns share hidden causes.", flag
+    )
+    factors: int | None = option(
+        None,
+        "Model",
+        "How many hidden causes act on many columns. By default the data decides; 0 for none.",
+        number(whole=True),
+    )
     knowledge: Any = option(None, "Model", "A Knowledge, or the path of a Tetrad knowledge file.")
     targets: Mapping[Any, Any] | None = option(
         None,

@@ -43,6 +43,10 @@ def method_for(options: Options) -> Method:
             raise InputError(f"method={name!r} has no use for {option}.")
     if options.published and options.model != "auto":
         raise InputError("model belongs to the default: a published method has its paper's model.")
+    if options.hidden and (options.published or options.noise == "equal"):
+        raise InputError("hidden=True needs the default search, and cannot assume equal noise.")
+    if options.factors and (options.published or options.loss != "l2"):
+        raise InputError("factors needs the default search, and its l2 loss.")
     if options.initial_weights is not None and not options.published:
         raise InputError("initial_weights needs published=True: the default starts from the data.")
     if options.loss not in method.losses:

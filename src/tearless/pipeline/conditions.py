@@ -8,6 +8,7 @@ import numpy as np
 from tearless.arrays import Bools
 from tearless.dag.equivalence import pairs
 from tearless.dag.record import Record, WeakLink
+from tearless.errors import InputError
 from tearless.model.changes import with_model
 from tearless.monitor import Monitor
 from tearless.orient.experiments import directed_by_changes
@@ -33,6 +34,8 @@ from tearless.wording import listed
 def by_conditions(method: Method, given: Task) -> Record:
     """As `by_default`, where each column's score lets a condition pay to change it."""
     options, monitor = given.options, given.monitor
+    if options.hidden or options.factors:
+        raise InputError("With several conditions, neither hidden nor factors can be used.")
     order = canonical_order(given.table.moments, given.table.rows)
     table, constraints = permuted(given.table, order), given.constraints.permuted(order)
     prices = options.penalty, options.min_correlation

@@ -7,12 +7,13 @@ import numpy as np
 from tearless.arrays import Bools, Ints
 from tearless.dag.conditions import in_order, renumbered
 from tearless.dag.equivalence import pairs
+from tearless.dag.hidden import factors_of, hidden_links_of
 from tearless.dag.record import Record
 from tearless.dag.rounding import round_to_dag
 from tearless.model.fitting import fitted
 from tearless.orient.reasons import orient
 from tearless.papers.task import Fit, Method, Task
-from tearless.pipeline.doubt import with_doubt
+from tearless.pipeline.hidden import given_factors, rated, with_hidden_causes
 from tearless.pipeline.records import bare_record
 from tearless.scores.coarse import blurred
 from tearless.scores.gaussian import Gaussian
@@ -46,14 +47,14 @@ def by_default(method: Method, given: Task) -> Record:
 
     monitor.report("Orienting")
     reasons = orient(judges, dag, constraints, table.with_units, monitor, scores is judges)
-    links, equations, mechanisms = fitted(table, reasons, options.loss, scores)
-    links, missed = (links, ()) if task.is_resample else with_doubt(task, found, links)
     monitor.timed_out |= half.timed_out
     weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
     score = None if options.threshold else found.score
     record = bare_record(given, fit._replace(weights=weights), (), score=score)
-    record = replace(record, links=links, equations=equations, mechanisms=mechanisms)
-    return in_given_order(replace(record, weak_links=weak, missed_links=missed), order)
+    record = with_hidden_causes(task, scores, judges, reasons, record)
+    record = record if task.is_resample else rated(task, found, record)
+    record = replace(record, report=replace(record.report, timed_out=monitor.timed_out))
+    return in_given_order(replace(record, weak_links=weak), order)
 
 
 def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, Scores, Refined]:
@@ -74,7 +75,10 @@ def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, 
     found = completed(scaled, gaussian, found, effort)
 
     own = doubtful(scaled, found.parents, gaussian.floor) | (options.loss != "l2")
-    if own.any() and not monitor.expired():
+    if factored := given_factors(task, scaled, gaussian, found.parents, bool(own.any()), effort):
+        scores, found = factored
+        judges = scores
+    elif own.any() and not monitor.expired():
         models = Models(table, gaussian, options.loss, options.random_state)
         if linear_only:
             models.impute(found.parents)
@@ -117,6 +121,8 @@ def in_given_order(record: Record, order: Ints) -> Record:
         links=tuple(sorted(links, key=record.ends)),
         weak_links=tuple(weak),
         missed_links=tuple(missed),
+        hidden_links=hidden_links_of(record, places),
+        hidden_factors=factors_of(record, places),
         equations=tuple(record.equations[k] for k in places),
         mechanisms=tuple(laws[k] for k in places) if laws else (),
         changes=in_order(record, renumbered(record.changes, back.__getitem__)),

@@ -50,7 +50,7 @@ def ways(graph: Record, question: Question, measured: Collection[int]) -> list[W
         nodes = set(range(d * (graph.lags + 1))) - barred | given
         doubtful = pattern.neighbours[x] - ends | (turned.neighbours[y] - effects) & outcomes
         if not turned.parents[x] <= seen:
-            nodes, doubtful = _measured_set(graph, turned, question, seen), set()
+            nodes, doubtful = measured_set(graph, turned, question, seen), set()
         linked = turned.parents[x] | turned.parents[y] | given
         acts = bool(effects & _goals(graph, turned, question))
         doubtful = (doubtful - nodes - later) & seen
@@ -129,7 +129,7 @@ def _goals(graph: Record, pattern: Pattern, question: Question) -> set[int]:
     return wanted.get(0, set())
 
 
-def _measured_set(
+def measured_set(
     graph: Record, pattern: Pattern, question: Question, measured: Collection[int]
 ) -> set[int]:
     """The measured ancestors, which are a valid set if there is any."""

@@ -46,7 +46,11 @@ def estimated(graph: Record, rows: Rows, question: Question, adjust: list[int] |
         found += [other] * _differ(found[0], other)
     effect = combined(found, chances(graph, choices))
     notices = [*effect.notices, *rows.notices]
-    if hidden := [repr(name) for j, name in enumerate(graph.names) if j not in rows.spans]:
+    if hidden := [
+        repr(name)
+        for j, (name, *_) in enumerate(graph.columns)
+        if j not in rows.spans and not graph.columns[j].hidden
+    ]:
         notices.append(
             f"Not in the data or constant there, so taken to be unmeasured: {listed(hidden)}."
         )
@@ -62,7 +66,8 @@ class _Group:
         self.cause = graph.columns[question.x]
         cases = np.arange(len(x))
         if question.lag:
-            cases = _followed(rows.encoded, graph.lags, question.lag)
+            width = (graph.lags + 1) * sum(c.width for c in rows.columns if not c.hidden)
+            cases = _followed(rows.encoded[:, :width], graph.lags, question.lag)
             y = np.roll(y, -question.lag)
         self.at: dict[int, float] = {}  # the numbers that are given, and that few rows hold
         self.cases = cases = self._within(cases)

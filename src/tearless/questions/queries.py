@@ -135,7 +135,11 @@ def sample(
     if given and graph.lags:
         raise InputError("With lags the rows are one series, so they cannot be chosen by given.")
     X = conditioned(model, conditions(graph, given), n, np.random.default_rng(random_state))
-    return {column.name: written(column, X[:, j]) for j, column in enumerate(graph.columns)}
+    return {
+        column.name: written(column, X[:, j])
+        for j, column in enumerate(graph.columns)
+        if not column.hidden
+    }
 
 
 def conditioned(model: Model, given: Mapping[int, Condition], n: int, rng: Generator) -> Floats:

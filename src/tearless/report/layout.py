@@ -17,12 +17,14 @@ class Room(NamedTuple):
 
     head: float
     caption: Point | None
+    tail: float = 0.0  # the length of a mark at its start
 
 
 class Route(NamedTuple):
     curve: list[Point]  # a start, then three points for each cubic Bézier piece
     tip: Point | None  # of the arrowhead, whose base is the curve's end
     caption: Point | None
+    origin: Point | None = None  # the tip of the mark at its start
 
 
 class Layout(NamedTuple):
@@ -79,9 +81,10 @@ def _dot(sizes: Mapping[int, Point], edges: Mapping[Pair, Room]) -> Layout:
     graph.node_attr.update(shape="box", style="rounded", label="", fixedsize=True)
     for node, (width, height) in sizes.items():
         graph.add_node(node, width=width / _INCH, height=height / _INCH)
-    for pair, (head, caption) in edges.items():
+    for pair, (head, caption, tail) in edges.items():
         blank = {"label": _blank(*caption)} if caption else {}
-        graph.add_edge(*pair, dir="forward" if head else "none", arrowsize=head / _ARROW, **blank)
+        way = "both" if tail else "forward" if head else "none"
+        graph.add_edge(*pair, dir=way, arrowsize=head / _ARROW, **blank)
     graph.layout("dot")
     left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
     left, bottom, right, top = left - _MARGIN, bottom - _MARGIN, right + _MARGIN, top + _MARGIN
@@ -92,9 +95,10 @@ def _dot(sizes: Mapping[int, Point], edges: Mapping[Pair, Room]) -> Layout:
 
     def route(pair: Pair, room: Room) -> Route:
         found = graph.get_edge(*pair).attr
-        curve = [point(text) for text in found["pos"].split()]
-        tip = curve.pop(0) if room.head else None
-        return Route(curve, tip, point(found["lp"]) if room.caption else None)
+        texts = found["pos"].split()
+        tips = {text[0]: point(text) for text in texts if text[0] in "se"}
+        curve, caption = list(map(point, texts[len(tips) :])), room.caption and point(found["lp"])
+        return Route(curve, tips.get("e"), caption, tips.get("s"))
 
     centres = {node: point(graph.get_node(node).attr["pos"]) for node in sizes}
     return Layout(centres, list(map(route, edges, edges.values())), right - left, top - bottom)

@@ -6,6 +6,7 @@ from math import comb
 from typing import NamedTuple
 
 from tearless.dag.equivalence import Pattern, topological_order
+from tearless.dag.hidden import SHOWN, factor_names, standardized_loadings
 from tearless.dag.record import Edge, Record
 from tearless.dag.text import is_unsure, measure, sureness, two_levels
 from tearless.errors import InputError
@@ -58,14 +59,14 @@ class Note(NamedTuple):
 
 class Stroke(NamedTuple):
     curve: list[Point]  # a start, then three points for each cubic Bézier piece
-    head: list[Point]  # empty where the direction is undecided
+    heads: list[list[Point]]  # the outlines of its arrowheads and circles
     look: style.Look
     note: Note | None = None
 
 
 class Scene(NamedTuple):
     boxes: list[Box]
-    edges: list[Stroke]  # in the order of the graph's links
+    edges: list[Stroke]  # in the order of the graph's `all_links`
     legend: list[Stroke]
     width: float
     height: float
@@ -83,7 +84,8 @@ def drawable(graph: Record) -> bool:
 
 def captioned(graph: Record) -> bool:
     """Whether the drawing writes anything on its edges."""
-    return len(graph.links) <= _MAX_WEIGHTS and any(_caption(graph, edge) for edge in graph.links)
+    edges = graph.all_links
+    return len(edges) <= _MAX_WEIGHTS and any(_caption(graph, edge) for edge in edges)
 
 
 def compose(graph: Record, legend: bool = True) -> Scene:
@@ -95,12 +97,21 @@ def compose(graph: Record, legend: bool = True) -> Scene:
         )
     places = {node: divmod(node, len(graph.columns))[::-1] for node in _nodes(graph)}
     lines = {node: _lines(graph, *place) for node, place in places.items()}
+    for j, row in enumerate(standardized_loadings(graph)):
+        acting = zip(factor_names(graph), row, strict=True)
+        signs = "+−" if graph.columns[j].kind != "category" else ("", "")
+        tags = " ".join(signs[int(x < 0)] + name for name, x in acting if abs(x) >= SHOWN)
+        lines[j] += wrapped(tags) if tags else []
     pairs = [graph.ends(edge) for edge in graph.links]
+    # A hidden link beside an edge runs the other way, as the layout has one route for each.
+    pairs += [(j, i) if (i, j) in pairs else (i, j) for i, j, *_ in graph.hidden_links]
     sizes = {node: _size(lines[node]) for node in places}
     looks, noted = style.looks(graph), captioned(graph)
-    captions = [_caption(graph, edge) if noted else "" for edge in graph.links]
+    captions = [_caption(graph, edge) if noted else "" for edge in graph.all_links]
     rooms = [
-        Room(look.head, (text_width(caption, NOTE_SIZE), NOTE_HEIGHT) if caption else None)
+        Room(
+            look.head, (text_width(caption, NOTE_SIZE), NOTE_HEIGHT) if caption else None, look.tail
+        )
         for look, caption in zip(looks, captions, strict=True)
     ]
     layout = arrange(sizes, dict(zip(pairs, rooms, strict=True)))
@@ -117,8 +128,9 @@ def compose(graph: Record, legend: bool = True) -> Scene:
 
 def key_stroke(x: float, y: float, look: style.Look) -> Stroke:
     """The sample of a look in a legend."""
-    start, end = (x, y), (x + 25 - look.head, y)
-    return _stroke(Route([start, start, end, end], (x + 25, y) if look.head else None, None), look)
+    start, end = (x + look.tail, y), (x + 25 - look.head, y)
+    tip, origin = (x + 25, y) if look.head else None, (x, y) if look.tail else None
+    return _stroke(Route([start, start, end, end], tip, None, origin), look)
 
 
 def _nodes(graph: Record) -> list[int]:
@@ -148,13 +160,24 @@ def _caption(graph: Record, edge: Edge) -> str:
 
 
 def _stroke(route: Route, look: style.Look, caption: str = "") -> Stroke:
-    head: list[Point] = []
-    if route.tip:
-        base, tip = complex(*route.curve[-1]), complex(*route.tip)
-        across = 0.45j * (tip - base)
-        head = [(z.real, z.imag) for z in (tip, base + across, base - across)]
+    ends = zip(
+        route.curve[:: len(route.curve) - 1],
+        (route.origin, route.tip),
+        (look.marks or "-->")[::2],
+        strict=True,
+    )
+    heads = [_head(complex(*base), complex(*tip), mark) for base, tip, mark in ends if tip]
     note = Note(*_nearest(route.curve, route.caption), caption) if route.caption else None
-    return Stroke(route.curve, head, look, note)
+    return Stroke(route.curve, heads, look, note)
+
+
+def _head(base: complex, tip: complex, mark: str) -> list[Point]:
+    """A triangle, or a ring as one outline: round its outside, and back round its inside."""
+    outline = [tip, base + 0.45j * (tip - base), base - 0.45j * (tip - base)]
+    if mark == "o":
+        turns = [(tip - base) / 2 * 1j ** (k / 4) for k in range(17)]
+        outline = [(base + tip) / 2 + z for z in turns + [0.62 * z for z in turns[::-1]]]
+    return [(z.real, z.imag) for z in outline]
 
 
 def _nearest(curve: Sequence[Point], point: Point) -> Point:

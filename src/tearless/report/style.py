@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.dag.equations import own_mechanism
-from tearless.dag.record import Edge, Record
+from tearless.dag.hidden import factor_names
+from tearless.dag.record import DIRECTIONS, Edge, Record
 from tearless.dag.text import BENT, is_uncertain, is_unsure, sureness
 from tearless.mechanisms.laws import Table
 from tearless.mechanisms.predictors import Curve
@@ -36,11 +37,17 @@ class Look(NamedTuple):
     opacity: float = 1.0
     dashed: bool = False
     directed: bool = True
+    marks: str = ""  # of an edge that may come from a hidden cause, as in "o->"
 
     @property
     def head(self) -> float:
         """The length of the arrowhead."""
-        return (5.5 + 1.1 * self.width) * self.directed
+        return (5.5 + 1.1 * self.width) * bool(self.directed or self.marks)
+
+    @property
+    def tail(self) -> float:
+        """The length of the mark at its start."""
+        return self.head * bool(self.marks)
 
 
 def trend(graph: Record, edge: Edge) -> int:
@@ -77,7 +84,7 @@ def opacity(support: float) -> float:
 
 def full_strength(graph: Record) -> float:
     """The strength at the top of the scale. A few huge weights do not flatten the rest."""
-    sizes = sorted(edge.strength for edge in graph.links if edge.measure != "mark")
+    sizes = sorted(edge.strength for edge in graph.all_links if edge.measure != "mark")
     return (sizes[int(0.95 * len(sizes))] if sizes else 0.0) or 1.0
 
 
@@ -92,9 +99,10 @@ def looks(graph: Record) -> list[Look]:
             opacity(sureness(edge)),
             edge.reason is None or is_uncertain(edge),
             edge.reason is not None,
+            "" if edge.reason else edge.marks or "",
         )
 
-    return [look(edge) for edge in graph.links]
+    return [look(edge) for edge in graph.all_links]
 
 
 def legend(graph: Record) -> list[tuple[str, Look]]:
@@ -106,8 +114,14 @@ def legend(graph: Record) -> list[tuple[str, Look]]:
         keys += [("weak", Look(MUTED, THINNEST)), ("strong", Look(MUTED, THICKEST))]
     if any(map(is_uncertain, graph.links)):
         keys.append(("direction uncertain", Look(MUTED, dashed=True)))
-    if not all(look.directed for look in used):
+    if not all(look.head for look in used):
         keys.append(("direction undecided", Look(MUTED, dashed=True, directed=False)))
+    for marks, meaning in DIRECTIONS.items():
+        if marks and any(look.marks == marks for look in used):
+            keys.append((meaning, Look(MUTED, dashed=True, directed=False, marks=marks)))
+    if names := factor_names(graph):
+        meaning = f"+{names[0]}, −{names[0]}: the hidden factor {names[0]} raises or lowers it"
+        keys.append((meaning, Look(MUTED, opacity=0.0)))
     if any(edge.confidence for edge in graph.links):
         keys += [
             ("link in 50% of resamples", Look(MUTED, 2.2, opacity(0.5))),

@@ -24,7 +24,7 @@ _PIXELS_PER_POINT = 4 / 3
 
 def paint(graph: Record, scene: Scene) -> str:
     shapes = []
-    for k, (edge, stroke) in enumerate(zip(graph.links, scene.edges, strict=True)):
+    for k, (edge, stroke) in enumerate(zip(graph.all_links, scene.edges, strict=True)):
         weight = "" if edge.measure == "mark" else f": {measure(graph, edge)}"
         title = f"<title>{escape(arrow(graph, edge))}{weight}</title>"
         shapes.append(f'<g class="edge" data-edge="{k}">{title}{line(stroke)}</g>')
@@ -45,16 +45,14 @@ def paint(graph: Record, scene: Scene) -> str:
 
 
 def line(stroke: Stroke) -> str:
-    colour, width, opacity, dashed, _ = stroke.look
+    colour, width, opacity, dashed, *_ = stroke.look
     dashes = f' stroke-dasharray="{DASHES[0]} {DASHES[1]}"' * dashed
     shape = (
         f'<path d="M{_points(stroke.curve[:1])}C{_points(stroke.curve[1:])}" fill="none" '
         f'stroke="{colour}" stroke-width="{width:.1f}" stroke-opacity="{opacity:.2f}"{dashes}/>'
     )
-    if stroke.head:
-        shape += (
-            f'<path d="M{_points(stroke.head)}Z" fill="{colour}" fill-opacity="{opacity:.2f}"/>'
-        )
+    for head in stroke.heads:
+        shape += f'<path d="M{_points(head)}Z" fill="{colour}" fill-opacity="{opacity:.2f}"/>'
     return shape
 
 

@@ -106,7 +106,11 @@ def _cost(scores: Scores, dag: Bools) -> float:
 
 
 def _quick_dags(models: Models, dag: Bools, effort: Effort) -> Iterator[Bools]:
-    """The best DAGs under the compiled score of lines in the ranks, and of sums of curves."""
+    return (found for _, found in curved_dags(models, dag, effort))
+
+
+def curved_dags(models: Models, dag: Bools, effort: Effort) -> Iterator[tuple[Gaussian, Bools]]:
+    """The compiled score of lines in the ranks, and of sums of curves, each with its best DAG."""
     sample, score = models.sample, models.gaussian
     bases = [sample.basis(i) for i in range(sample.m)]
     outputs = np.array([basis.straight for basis in bases[: score.moments.d]])
@@ -119,7 +123,8 @@ def _quick_dags(models: Models, dag: Bools, effort: Effort) -> Iterator[Bools]:
         moments = replace(
             score.moments, mean=mean, C=C, starts=ends, outputs=outputs, kurtosis=None
         )
-        yield (dag := _quickly(replace(score, moments=moments), dag, effort))
+        curved = replace(score, moments=moments)
+        yield curved, (dag := _quickly(curved, dag, effort))
 
 
 def _quickly(score: Gaussian, dag: Bools, effort: Effort) -> Bools:

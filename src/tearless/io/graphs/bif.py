@@ -21,6 +21,8 @@ _UNFIT = r'[,;|(){}"\0-\x1f\x7f]|//|/\*|^\s|\s$|^$'
 def write(graph: Record) -> str:
     if graph.lags:
         raise InputError("BIF holds no time series.")
+    if graph.hidden_factors or graph.hidden_links:
+        raise InputError("BIF holds no hidden causes, and this graph has some.")
     digraph.refuse_undecided(graph, "BIF")
     rule = "a space, a quote, a bracket, a comma, a semicolon, a bar or a comment mark"
     unrolled.refuse_names(graph, "BIF", rf"{_UNFIT}|\s", f"a name with {rule}")

@@ -6,8 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from tearless.dag.hidden import SHOWN, explicit
 from tearless.dag.record import Record
 from tearless.dag.sketch import Sketch
+from tearless.dag.text import sign
 from tearless.errors import InputError
 from tearless.io.graphs import marks, unrolled
 
@@ -21,15 +23,19 @@ _RESERVED = {"graph", "node"}  # dagitty takes these only as the label of a node
 def write(graph: Record) -> str:
     rule = "a name with a control character or a final backslash"
     unrolled.refuse_names(graph, "dagitty", r"[\0-\x1f\x7f]|\\\Z", rule)
-    lines = ["dag {" if all(edge.reason for edge in graph.links) else "pdag {"]
+    graph = explicit(graph, SHOWN, links=False)
+    kind = "dag" if all(edge.reason for edge in graph.links) else "pdag"
+    lines = ["pag {" if graph.is_ancestral else kind + " {"]
     ids = {name: _quoted(name) for name in unrolled.nodes(graph)}
     for name in ids.keys() & _RESERVED:
         while ids[name] == name or ids[name] in ids:
             ids[name] += "_"
-    lines += [each + f' [label="{name}"]' * (name in _RESERVED) for name, each in ids.items()]
-    for edge in graph.links:
+    facts = {name: f' [label="{name}"]' for name in _RESERVED}
+    facts |= {column.name: " [latent]" for column in graph.columns if column.hidden}
+    lines += [each + facts.get(name, "") for name, each in ids.items()]
+    for edge in graph.all_links:
         source, target = graph.labels(edge)
-        line = f"{ids[source]} {'->' if edge.reason else '--'} {ids[target]}"
+        line = f"{ids[source]} {sign(edge).replace('o', '@')} {ids[target]}"
         if graph.signed(edge):  # dagitty reads no bare exponent, and pgmpy no quoted number.
             line += f" [beta={np.format_float_positional(edge.weight, trim='0')}]"
         lines.append(line)
@@ -39,8 +45,9 @@ def write(graph: Record) -> str:
 def read(text: str) -> Sketch:
     parser = _Parser(text)
     parser.skip("strict")
-    if parser.take().lower() not in ("dag", "pdag", "digraph", "graph"):
-        raise InputError("A dagitty graph must start with 'dag' or 'pdag'.")
+    if (kind := parser.take().lower()) not in ("dag", "pdag", "mag", "pag", "digraph", "graph"):
+        raise InputError("A dagitty graph must start with 'dag', 'pdag', 'mag' or 'pag'.")
+    parser.ancestral = kind in ("mag", "pag")
     if parser.tokens and parser.tokens[0] != "{":
         parser.name()
     if not parser.skip("{"):
@@ -50,6 +57,10 @@ def read(text: str) -> Sketch:
         raise InputError(f"{parser.take()!r} follows the closing brace.")
     sketch = parser.sketch
     labels = {name: label for name, label in parser.labels.items() if label not in sketch.positions}
+    sketch.hidden_links = {
+        frozenset(labels.get(name, name) for name in pair): r
+        for pair, r in sketch.hidden_links.items()
+    }
     sketch.positions = {labels.get(name, name): k for name, k in sketch.positions.items()}
     return sketch.folded()
 
@@ -64,6 +75,7 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self.tokens = deque(_TOKEN.findall(text))
         self.sketch = Sketch(mutual_arrows=True)
+        self.ancestral = False
         self.labels: dict[str, str] = {}  # of the nodes that stand for a reserved name
 
     def take(self) -> str:
@@ -106,13 +118,20 @@ class _Parser:
             self.labels |= {name: label for name in ends[0] if name.rstrip("_") == label}
         for arrow, left, right in zip(arrows, ends, ends[1:], strict=False):
             for a, b in product(left, right):
-                if arrow not in ("->", "<-", "--"):
-                    raise InputError(f"The edge {a!r} {arrow} {b!r} is none of ->, <- and --.")
-                source, target, known = marks.pointed(a, b, {**facts, None: arrow})
-                self.sketch.edge(
-                    source, target, facts.get("beta"), reason="given" if known else None
-                )
+                self.edge(a, arrow, b, facts)
         return [name for end in ends for name in end]
+
+    def edge(self, a: str, arrow: str, b: str, facts: dict[str, str]) -> None:
+        if "@" in arrow and not self.ancestral:
+            raise InputError(f"The edge {a!r} {arrow} {b!r} needs a graph that starts with 'pag'.")
+        if hidden := marks.ancestral(a, b, arrow):
+            self.sketch.edge(*hidden[:2], facts.get("beta"), marks=hidden[2])
+            return
+        if arrow not in ("->", "<-", *["--"] * (not self.ancestral)):
+            raise InputError(f"The edge {a!r} {arrow} {b!r} {marks.UNKNOWN}.")
+        a, b, known = marks.pointed(a, b, {**facts, None: arrow})
+        ends = "-->" if self.ancestral else None
+        self.sketch.edge(a, b, facts.get("beta"), reason="given" if known else None, marks=ends)
 
     def end(self, depth: int) -> list[str]:
         if self.skip("{"):

@@ -3,6 +3,7 @@
 import io
 from typing import Any
 
+from tearless.dag.hidden import SHOWN, explicit
 from tearless.dag.record import Record
 from tearless.dag.sketch import Sketch
 from tearless.dag.tables import edge_table
@@ -30,18 +31,19 @@ def to_digraph(graph: Record) -> Any:
     """An undecided edge becomes two opposite arcs. The one that was fitted has the numbers."""
     import networkx as nx
 
-    digraph = nx.DiGraph()
+    graph, digraph = explicit(graph, SHOWN), nx.DiGraph()
     for name, (node, lag) in unrolled.nodes(graph).items():
         digraph.add_node(
             name, kind=graph.columns[node].kind, **({"lag": lag} if graph.lags else {})
         )
+        digraph.nodes[name].update({"hidden": True} if graph.columns[node].hidden else {})
     facts = list(edge_table(graph).items())[2:]
     for row, edge in enumerate(graph.links):
         source, target = graph.labels(edge)
         known = {key: _plain(cells[row]) for key, cells in facts if cells[row] is not None}
         digraph.add_edge(source, target, **known)
-        if edge.reason is None:
-            digraph.add_edge(target, source, direction="undecided")
+        if not edge.has_head:
+            digraph.add_edge(target, source, direction=edge.direction)
     return digraph
 
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
-from tearless.dag.record import Confidence, Reason, Record, Shape
+from tearless.dag.record import Confidence, Marks, Reason, Record, Shape
 from tearless.dag.sketch import Sketch, finite
 from tearless.dag.tables import CONFIDENCE, PROBABILITIES, edge_table
 from tearless.errors import InputError, unknown
@@ -81,9 +81,15 @@ def _add(sketch: Sketch, cells: Mapping[str, Any], facts: Mapping[str, Any]) -> 
     if len(ends) < 2:
         return
     direction, reason = cells.get("direction", "directed"), cells.get("reason", "given")
-    source, target, known = marks.pointed(cells["source"], cells["target"], facts)
-    if str(direction).strip().lower() not in marks.WAYS:
-        raise unknown("direction", direction, ["directed", "undecided"])
+    ends_marked: Marks | None = "-->" if cells.get("marks") == "-->" else None
+    if hidden := next(
+        filter(None, (marks.ancestral(ends[0], ends[1], x) for x in facts.values())), None
+    ):
+        (source, target, ends_marked), known = hidden, False
+    else:
+        source, target, known = marks.pointed(cells["source"], cells["target"], facts)
+        if str(direction).strip().lower() not in marks.WAYS:
+            raise unknown("direction", direction, ["directed", "undecided"])
     if reason not in get_args(Reason):
         raise unknown("reason", reason, get_args(Reason))
     confidence: list[Any] = [value(heading) for heading in CONFIDENCE]
@@ -92,6 +98,7 @@ def _add(sketch: Sketch, cells: Mapping[str, Any], facts: Mapping[str, Any]) -> 
         target,
         cells.get("weight"),
         reason=reason if known else None,
+        marks=ends_marked,
         lag=cells.get("lag", 0),
         signed=str(cells.get("signed")).lower() != "false",
         standardized=value("standardized"),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
+from tearless.dag.record import DIRECTIONS, Marks
 from tearless.errors import InputError
 
 End = TypeVar("End")
@@ -13,8 +14,13 @@ WAYS: dict[str, Way] = {
     **dict.fromkeys(["<-", "<--", "←"], "backward"),
     **dict.fromkeys(["undecided", "undirected", "unoriented", "--", "---"], "undecided"),
 }
-# These speak of hidden causes, which a DAG over the columns cannot hold.
-_CONFOUNDED = {"bidirected", "<->", "<-->", "↔", "o->", "<-o", "o-o", "o--", "--o"}
+_HIDDEN: dict[str, Marks] = {
+    **{word: marks for marks in DIRECTIONS if marks for word in (marks, DIRECTIONS[marks])},
+    **dict.fromkeys(["bidirected", "<-->", "↔"], "<->"),
+}
+# The last two speak of rows that were selected by value.
+_CONFOUNDED = {*_HIDDEN, "<-o", "o--", "--o"}
+UNKNOWN = "is neither an arrow, nor undecided in a graph without circles, nor of a hidden cause"
 _NO, _YES = {"false", "f", "no", "n", "0", "0.0"}, {"true", "t", "yes", "y", "1", "1.0"}
 # What says nothing without its heading. The last two headings are Graphviz's.
 _ANSWERS: dict[str, dict[str, Way]] = {
@@ -37,6 +43,14 @@ def pointed(source: End, target: End, facts: Mapping[Any, Any]) -> tuple[End, En
         found.add(WAYS.get(word) or _ANSWERS.get(_word(heading).removeprefix("is_"), {}).get(word))
     ends = (target, source) if "backward" in found else (source, target)
     return *ends, "undecided" not in found
+
+
+def ancestral(source: End, target: End, mark: object) -> tuple[End, End, Marks] | None:
+    """The edge, if this mark speaks of a hidden cause."""
+    word = _word(mark).replace("@", "o")
+    if word == "<-o":
+        return target, source, "o->"
+    return (source, target, _HIDDEN[word]) if word in _HIDDEN else None
 
 
 def without_dashes(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -186,6 +186,23 @@ def _check(graph: Record) -> None:
         sizes = [(len(intercept), len(variance)) for intercept, variance in graph.equations]
         _require(sizes == [(k, k) for k in width], "the equations do not match the columns")
     refuse_cycle(graph, graph.links)
+    for edge in graph.all_links:
+        shared = edge in graph.hidden_links
+        marked = edge.marks is None or (edge.marks == "-->") == bool(edge.reason)
+        sound = not shared or (
+            edge.source != edge.target and not edge.lag and isfinite(edge.weight)
+        )
+        _require(
+            marked and sound and shared == (edge.marks == "<->"), "an edge's marks are garbled"
+        )
+    if factors := graph.hidden_factors:
+        p, k = sum(width) * (graph.lags + 1), len(factors.scores)
+        rows = factors.means, factors.deviations, *factors.covariances, *factors.scores
+        shaped = len(rows) == 2 * k + 2 > 2 and not k % (graph.lags + 1)
+        shaped = shaped and all(len(row) == p for row in rows)
+        _require(
+            shaped and bool(np.isfinite(rows).all()) and min(rows[1]) > 0, "the factors are garbled"
+        )
     if graph.mechanisms:
         _check_mechanisms(graph)
     parents = Pattern(map(graph.ends, graph.links)).parents

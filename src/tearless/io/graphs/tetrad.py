@@ -2,10 +2,11 @@
 
 import re
 
-from tearless.dag.record import Record
+from tearless.dag.hidden import SHOWN, explicit
+from tearless.dag.record import Marks, Record
 from tearless.dag.sketch import Sketch
 from tearless.errors import InputError, unknown
-from tearless.io.graphs import unrolled
+from tearless.io.graphs import marks, unrolled
 
 HEADER = "Graph Nodes:"
 
@@ -18,10 +19,13 @@ def write(graph: Record) -> str:
     rule = "a name with a space, a comma or a semicolon, or one in brackets or quotes"
     unfit = rf"[\s,;\0-\x1f\x7f]|^(?:{_WRAPPED.pattern})?$"
     unrolled.refuse_names(graph, "Tetrad text", unfit, rule)
-    lines = [HEADER, ";".join(unrolled.nodes(graph)), "", "Graph Edges:"]
-    for count, edge in enumerate(graph.links, 1):
+    graph = explicit(graph, SHOWN, links=False)
+    nodes = unrolled.nodes(graph).items()
+    names = (f"({name})" if graph.columns[j].hidden else name for name, (j, _) in nodes)
+    lines = [HEADER, ";".join(names), "", "Graph Edges:"]
+    for count, edge in enumerate(graph.all_links, 1):
         source, target = graph.labels(edge)
-        lines.append(f"{count}. {source} {'-->' if edge.reason else '---'} {target}")
+        lines.append(f"{count}. {source} {'-->' if edge.reason else edge.marks or '---'} {target}")
     return "\n".join(lines) + "\n"
 
 
@@ -29,18 +33,23 @@ def read(text: str) -> Sketch:
     lines = [line.strip() for line in text.splitlines()]
     names = [name.strip() for name in _LISTED.findall(";".join(_section(lines, HEADER)))]
     sketch = Sketch(map(_plain, filter(None, names)), mutual_arrows=True)
-    for line in _section(lines, "Graph Edges:"):
+    edges = _section(lines, "Graph Edges:")
+    circles = any((found := _EDGE.match(line)) and "o" in found[2] for line in edges)
+    for line in edges:
         if not (found := _EDGE.match(line)):
             raise InputError(f"The line {line!r} is not an edge.")
         source, mark, target = _plain(found[1]), found[2], _plain(found[3])
-        if mark not in ("-->", "<--", "---"):
-            raise InputError(f"The edge {line!r} is none of -->, <-- and ---.")
+        ends: Marks | None = "-->" if circles else None
+        if hidden := marks.ancestral(source, target, mark):
+            source, target, ends = hidden
+        elif mark not in ("-->", "<--", *["---"] * (not circles)):
+            raise InputError(f"The edge {line!r} {marks.UNKNOWN}.")
         if mark == "<--":
             source, target = target, source
         for name in (source, target):
             if name not in sketch.positions:
                 raise unknown("node", name, sketch.positions)
-        sketch.edge(source, target, reason=None if mark == "---" else "given")
+        sketch.edge(source, target, reason=None if mark == "---" else "given", marks=ends)
     return sketch.folded()
 
 

@@ -33,7 +33,7 @@ def write(graph: Record) -> str:
         summary=summary(graph) + rows,
         origin=wording.origin(graph),
         reading=wording.DRAWING if drawable(graph) else wording.HEAT_MAP,
-        empty="" if graph.links else empty,
+        empty="" if graph.all_links else empty,
         notice_count=counted(len(notices), "notice"),
         picture=pictures.inline(graph, legend=False),
         legend=_legend(graph),
@@ -83,9 +83,9 @@ def _measures(graph: Record) -> str:
 
 
 def _edges(graph: Record) -> str:
-    if not graph.links:
+    if not graph.all_links:
         return "<p>The graph has no edges.</p>"
-    return f'<div id="edges">{tables.edges(graph, graph.links)}</div>'
+    return f'<div id="edges">{tables.edges(graph, graph.all_links)}</div>'
 
 
 def _shapes(graph: Record) -> str:
@@ -113,6 +113,8 @@ def _doubtful(graph: Record) -> str:
     if graph.conditions:
         found = tables.targets(graph) if graph.changes else "<p>Nothing that the data shows.</p>"
         sections += _section("targets", *wording.TARGETS, found)
+    if graph.hidden_factors:
+        sections += _section("factors", *wording.FACTORS, tables.factors(graph))
     if graph.missed_links:
         missed = tables.edges(graph, graph.missed_links, explained=not graph.links)
         sections += _section("missed", *wording.MISSED, missed)

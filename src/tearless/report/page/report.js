@@ -55,7 +55,7 @@ function follow(arrows, near, far) {
 function relatives(among) {
   const arrows = among.filter((edge) => edge.direction === "directed");
   const linked = among
-    .filter((edge) => edge.direction === "undecided")
+    .filter((edge) => edge.direction !== "directed")
     .filter((edge) => edge.source === selected || edge.target === selected)
     .map((edge) => ({ edge, node: edge.source === selected ? edge.target : edge.source, direct: true }));
   return { cause: follow(arrows, "target", "source"), effect: follow(arrows, "source", "target"), linked };
@@ -80,7 +80,7 @@ function highlight(kept) {
   return drawn.size;
 }
 
-const TITLES = { cause: "Causes", effect: "Effects", linked: "Linked, direction undecided" };
+const TITLES = { cause: "Causes", effect: "Effects", linked: "Linked, with no sure arrow" };
 
 function nameButton(node) {
   const button = element("button", names.get(node));

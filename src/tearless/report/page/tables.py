@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
+from tearless.dag.hidden import factor_names, standardized_loadings
 from tearless.dag.record import Edge, Record, WeakLink
-from tearless.dag.text import is_uncertain, number, printable, sureness
+from tearless.dag.text import is_uncertain, number, printable, sign, sureness
 from tearless.report import style
 from tearless.report.page import wording
 
 # Quoted text is the user's, and so are any backticks in it.
 _CODE = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|`([^`]+)`""")
+
+_SIGNS = {"->": "→", "--": "—", "<->": "↔", "o->": "o→", "o-o": "o—o"}
 
 
 class Cell(NamedTuple):
@@ -80,6 +83,14 @@ def targets(graph: Record) -> str:
     return table(rows)
 
 
+def factors(graph: Record) -> str:
+    names, rows = factor_names(graph), []
+    for name, sizes in zip(graph.names, standardized_loadings(graph).tolist(), strict=True):
+        cells = (Cell(f"{x:.2f}".replace("-", "−"), x) for x in sizes)
+        rows.append({"column": Cell(name), **dict(zip(names, cells, strict=True))})
+    return table(rows)
+
+
 def columns(graph: Record) -> str:
     return table(
         [
@@ -138,7 +149,7 @@ def _edge_row(graph: Record, edge: Edge) -> Row:
     rating, blank, size = edge.confidence, Cell(""), edge.strength
     forward = edge.direction_probability
     strength = _figure(size) if edge.standardized is None else Cell(f"{size:.2f}", size)
-    return _ends(graph, edge, "→" if edge.reason else "—") | {
+    return _ends(graph, edge, _SIGNS[sign(edge)]) | {
         "meaning": Cell(wording.meaning(graph, edge)),
         "strength": blank if edge.measure == "mark" else strength,
         "shape": Cell(graph.shape(edge) or ""),

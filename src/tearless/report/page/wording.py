@@ -44,6 +44,12 @@ WEAK = (
     "These are unlikely to be chance, but too weak for the graph. A partial correlation runs from "
     "−1 to 1, and tells how closely the two move together once the graph's causes are held still.",
 )
+FACTORS = (
+    "Hidden factors",
+    "Causes that are not in the table, and that act on many of its columns. A number is how many "
+    "standard deviations the column moves as the factor rises by one. The data does not tell what "
+    "the factors are, and other mixtures of them would fit as well.",
+)
 REPEAT = (
     "With tearless installed, and your own table for <code>data</code> or <code>FILE</code>:",
     "With tearless installed, in the folder of the data, from Python or from a terminal:",
@@ -124,7 +130,8 @@ def headings(graph: Record) -> dict[str, str]:
         "shape": " ".join(
             f"“{shape.capitalize()}”: {SHAPES[shape]}" for shape in SHAPES if shape in shapes
         ),
-        "weight": weight,
+        "weight": weight
+        + " At a hidden cause, it is the correlation that this adds." * bool(graph.hidden_links),
         "probability": "That the two are directly linked, over all the graphs that fit nearly as "
         "well. It takes the models to be right, and every common cause to be measured.",
         "direction_probability": "That it then points from left to right. An arrow needs 95%.",
@@ -138,6 +145,8 @@ def headings(graph: Record) -> dict[str, str]:
 
 
 def direction(edge: Edge) -> str:
+    if edge.marks and not edge.reason:
+        return edge.direction
     return "uncertain: " * is_uncertain(edge) + _REASONS[edge.reason]
 
 
@@ -159,6 +168,13 @@ def meaning(graph: Record, edge: Edge) -> str:
     source, target = graph.columns[edge.source], graph.columns[edge.target]
     shape, sign = graph.shape(edge), trend(graph, edge)
     sure = edge.reason is not None and not is_uncertain(edge)
+    if edge.marks == "<->":
+        return f"{x} and {y} share a hidden cause."
+    if edge.marks and not edge.reason:
+        back = f", or {y} causes {x}" * (edge.marks == "o-o")
+        return f"{x} causes {y}{back}, or they share a hidden cause."
+    if edge.marks:  # Its weight may hold a hidden cause's part, so it gets no number.
+        return f"{x} is a cause of {y}."
     if not sign:
         if not sure:
             return f"{x} and {y} are linked, with no simple up or down." * (edge.measure != "mark")
@@ -209,13 +225,19 @@ def _unsigned(
 
 def assumptions(graph: Record) -> list[str]:
     """What must hold for the graph to be read as causes and effects."""
-    reasons = {edge.reason for edge in graph.links}
+    reasons = {edge.reason for edge in graph.links if not edge.marks}
     options = graph.report.options
     chosen = options.get("model") != "linear" and any(edge.shape for edge in graph.links)
     model = "auto" if chosen and graph.model == "linear" else graph.model
     sentences = [
-        "Nothing outside the table drives two of its columns. A hidden common cause shows up as "
-        "an edge that is not there.",
+        "Any columns may share hidden causes. An arrow says that one column is a cause of the "
+        "other, perhaps through others. A weight may hold a hidden cause's part too."
+        if graph.is_ancestral
+        else "But for the hidden causes that are shown, nothing outside the table drives two of "
+        "its columns. Any other shows up as an edge that is not there."
+        if graph.hidden_factors or graph.hidden_links
+        else "Nothing outside the table drives two of its columns. A hidden common cause shows up "
+        "as an edge that is not there.",
         f"There is no feedback{' within one step of time' if graph.lags else ''}: "
         "no column is, through others, its own cause.",
         "The process stays the same over time, and no cause takes longer to act than the lags."

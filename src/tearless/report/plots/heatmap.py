@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba
 from matplotlib.lines import Line2D
 
 from tearless.dag.equivalence import topological_order
+from tearless.dag.hidden import SHOWN, explicit
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.report import style
@@ -21,18 +22,25 @@ _PALEST = 0.2  # so that the weakest edge still shows
 
 
 def paint(graph: Record, canvas: Canvas) -> Axes:
-    d = len(graph.columns)
-    if not d:
+    if not graph.columns:
         raise InputError("The graph has no columns to draw.")
-    effects = topological_order(d, map(graph.ends, graph.links))
+    measured, graph = len(graph.columns), explicit(graph, SHOWN)
+    d = len(graph.columns)
+    effects = [j for j in topological_order(d, map(graph.ends, graph.links)) if j < measured]
     lagged = {graph.ends(edge)[0] for edge in graph.links if edge.lag}
     place = {j: k for k, j in enumerate(effects)}
-    causes = effects + sorted(lagged, key=lambda node: (node // d, place[node % d]))
+    causes = [
+        *range(measured, d),
+        *effects,
+        *sorted(lagged, key=lambda node: (node // d, place[node % d])),
+    ]
     m = len(causes)
     named = m <= _MAX_NAMED
     cell = min(max(400 / m, 6), 36) if named else 700 / m  # in points
     size, step = (min(9, cell - 1), 1) if named else (9, ceil(m / _SAMPLED))
     names = {node: shortened(graph.label(node % d, node // d), 36) for node in causes}
+    names |= {j: f"{names[j]} (hidden)" for j in range(measured, d)}
+    d = measured
     margin = 6 + max(text_width(name, size) for name in names.values())
     ax, scale = canvas.axes(d * cell, m * cell, Margins(margin + 24, margin + 24, 90, 30))
 
@@ -67,7 +75,7 @@ def _cells(ax: Axes, graph: Record, causes: list[int], effects: list[int], cell:
     for edge in graph.links:
         i, j = graph.ends(edge)
         depth = _PALEST + (1 - _PALEST) * min(edge.strength / full, 1)
-        for a, b in [(i, j)] if edge.reason else [(i, j), (j, i)]:
+        for a, b in [(i, j)] if edge.has_head else [(i, j), (j, i)]:
             outline = square if edge.reason else diamond
             shapes.append([(column[b] + x, row[a] + y) for x, y in outline])
             colours.append(to_rgba(style.colour(graph, edge), depth))
@@ -91,7 +99,11 @@ def _keys(ax: Axes, graph: Record, width: float, height: float) -> None:
         )
         bar.ax.spines["outline"].set_visible(False)
     marks = {
-        "direction undecided": ("D", style.BORDER, any(e.reason is None for e in graph.links)),
+        "undecided, or a hidden cause" if graph.is_ancestral else "direction undecided": (
+            "D",
+            style.BORDER,
+            any(e.reason is None for e in graph.links),
+        ),
     }
     for colour in (style.EITHER, style.SPREAD, style.UNSIGNED):
         marks[style.MEANINGS[colour]] = "s", colour, colour in colours

@@ -39,8 +39,10 @@ def paint(graph: Record, canvas: Canvas) -> Axes:
             # Matplotlib measures dashes in line widths.
             linestyles=[(0, [x / k.width for x in DASHES] if k.dashed else None) for k in looks],
         )
-        heads = [Path(stroke.head) for stroke in strokes if stroke.head]
-        fills = [colour for stroke, colour in zip(strokes, colours, strict=True) if stroke.head]
+        heads = [Path(head) for stroke in strokes for head in stroke.heads]
+        fills = [
+            colour for stroke, colour in zip(strokes, colours, strict=True) for _ in stroke.heads
+        ]
         add_paths(heads, zorder=2, facecolors=fills, linewidths=0)
 
     notes = [stroke.note for stroke in strokes if stroke.note]

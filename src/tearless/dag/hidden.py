@@ -1,0 +1,142 @@
+"""A graph's hidden causes: their loadings, and the DAG in which they are nodes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from tearless.arrays import Floats
+from tearless.dag.column import Column
+from tearless.dag.equations import coefficients
+from tearless.dag.members import R
+from tearless.dag.record import Edge, Equation, Factors, Record
+from tearless.mechanisms import Mechanism
+
+SHOWN = 0.1  # the least standardised loading that pictures and other programs' files have
+
+
+def starts(graph: Record) -> list[int]:
+    """Where each node's encoded columns begin, lagged nodes too, and where the last ends."""
+    return [0, *accumulate(column.width for column in graph.columns * (graph.lags + 1))]
+
+
+def factors_of(graph: Record, columns: Sequence[int]) -> Factors | None:
+    """The factors, for a graph of these columns in this order."""
+    if not (factors := graph.hidden_factors):
+        return None
+    at, d = starts(graph), len(graph.columns)
+    nodes = (lag * d + j for lag in range(graph.lags + 1) for j in columns)
+    cells = [c for i in nodes for c in range(at[i], at[i + 1])]
+
+    def taken(row: Sequence[float]) -> tuple[float, ...]:
+        return tuple(row[c] for c in cells)
+
+    means, deviations, *matrices = factors
+    return Factors(taken(means), taken(deviations), *(tuple(map(taken, M)) for M in matrices))
+
+
+def hidden_links_of(graph: Record, columns: Sequence[int]) -> tuple[Edge, ...]:
+    """The hidden links, for a graph of these columns in this order."""
+    new, links = {old: k for k, old in enumerate(columns)}, []
+    for edge in graph.hidden_links:
+        if edge.source in new and edge.target in new:
+            i, j = sorted([new[edge.source], new[edge.target]])
+            links.append(edge._replace(source=i, target=j))
+    return tuple(sorted(links, key=graph.ends))
+
+
+def factor_names(graph: Record) -> list[str]:
+    rank = len(graph.hidden_factors.scores) // (graph.lags + 1) if graph.hidden_factors else 0
+    return [_unused(graph, f"F{k + 1}") for k in range(rank)]
+
+
+def loadings(graph: Record) -> Floats:
+    """Each factor's direct effect on each encoded column, in its units. Lagged factors follow."""
+    assert graph.hidden_factors
+    at, B = starts(graph), np.array(graph.hidden_factors.covariances)
+    G = B[:, : at[len(graph.columns)]].copy()
+    for edge in graph.links:
+        if edge.coefficients or graph.signed(edge):
+            i, j = graph.ends(edge)
+            G[:, at[j] : at[j + 1]] -= B[:, at[i] : at[i + 1]] @ coefficients(edge)
+    return G
+
+
+def standardized_loadings(graph: Record) -> Floats:
+    """d x rank, in standard deviations. A category has the largest size of any of its levels."""
+    d, rank = len(graph.columns), len(factor_names(graph))
+    if not graph.hidden_factors:
+        return np.zeros((d, 0))
+    at, G = starts(graph)[:d], loadings(graph)[:rank]
+    G /= graph.hidden_factors.deviations[: G.shape[1]]
+    nominal = [column.kind == "category" for column in graph.columns]
+    return np.where(nominal, np.maximum.reduceat(np.abs(G), at, axis=1), G[:, at]).T
+
+
+def explicit(graph: R, least: float = 0.0, links: bool = True) -> R:
+    """The DAG with a further column for each factor and, if `links`, for each hidden link.
+
+    Factors act only on the columns whose standardised loading is at least `least` in size.
+    """
+    shared, names = graph.hidden_links * links, factor_names(graph)
+    if not (shared or names):
+        return graph
+    d, rank, at, edges = len(graph.columns), len(names), starts(graph), list(graph.links)
+    if names:
+        sizes = standardized_loadings(graph)
+        for row, G in enumerate(loadings(graph)):
+            lag, k = divmod(row, rank)
+            for j in np.flatnonzero(np.abs(sizes[:, k]) >= least).tolist() * (not (lag and least)):
+                edge = _edge(graph, d + k, j, G[at[j] : at[j + 1]])
+                edges.append(
+                    edge._replace(lag=lag, standardized=None if lag else float(sizes[j, k]))
+                )
+    # A hidden link takes its share of each end's noise, and some noise must remain.
+    equations, load = list(graph.equations or ()), np.zeros(d)
+    for link in shared:
+        load[list(link[:2])] += abs(link.weight)
+    for link in shared:
+        for j, sign in (link.source, 1), (link.target, np.sign(link.weight)):
+            edge = Edge(d + len(names), j, 1.0, "given", measure="mark")
+            if graph.equations:
+                share = abs(link.weight) / max(load[j] / 0.99, 1) * graph.signed(link)
+                taken = share * np.array(graph.equations[j].variance)
+                left = tuple((equations[j].variance - taken).tolist())
+                edge, equations[j] = (
+                    _edge(graph, edge.source, j, sign * taken**0.5),
+                    equations[j]._replace(variance=left),
+                )
+            edges.append(edge)
+        names.append(_unused(graph, "U_{}_{}".format(*graph.labels(link))))
+
+    def moved(mechanism: Mechanism | None) -> Mechanism | None:
+        parents = (i + i // d * len(names) for i in mechanism.parents) if mechanism else ()
+        return mechanism and mechanism._replace(parents=tuple(parents))
+
+    normal = [Equation((0.0,), (1.0,))] * len(names)
+    return replace(
+        graph,
+        columns=graph.columns + tuple(Column(name, hidden=True) for name in names),
+        links=tuple(edges),
+        equations=graph.equations and (*equations, *normal),
+        mechanisms=graph.mechanisms and (*map(moved, graph.mechanisms), *[None] * len(names)),
+        hidden_links=() if links else graph.hidden_links,
+        hidden_factors=None,
+    )
+
+
+def _edge(graph: Record, source: int, j: int, weights: Floats) -> Edge:
+    nominal = graph.columns[j].kind == "category"
+    weight = float(np.linalg.norm(weights) if nominal else weights[0]) or float(
+        np.finfo(float).tiny
+    )
+    return Edge(
+        source, j, weight, "given", coefficients=(tuple(weights.tolist()),) if nominal else None
+    )
+
+
+def _unused(graph: Record, name: str) -> str:
+    while name in graph.names:
+        name += "_"
+    return name

@@ -1,0 +1,112 @@
+"""A DAG's weights and equations beside hidden causes, and the sizes of those."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tearless.arrays import Bools
+from tearless.dag.equivalence import Pair
+from tearless.dag.members import R
+from tearless.dag.record import Edge, Factors
+from tearless.mechanisms.predictors import frozen
+from tearless.model.fitting import Fitted, fitted
+from tearless.model.least_squares import deviations
+from tearless.model.weights import Reasons, estimate
+from tearless.scores.factors import Lines, fit, past_scores
+from tearless.scores.score import Scores
+from tearless.table.table import Table
+
+_STEPS = 500
+
+
+def with_model(
+    graph: R,
+    table: Table,
+    reasons: Reasons,
+    shared: Sequence[Pair],
+    rank: int,
+    loss: str,
+    scores: Scores | None,
+) -> R:
+    """With these edges, hidden links and so many factors, fitted to the table."""
+    if rank:
+        (links, equations, mechanisms), factors = _beside_factors(table, reasons, rank)
+    else:
+        (links, equations, mechanisms), factors = fitted(table, reasons, loss, scores), None
+    return replace(
+        graph,
+        links=links,
+        equations=equations,
+        mechanisms=mechanisms,
+        hidden_links=hidden_links(table, reasons, shared, factors),
+        hidden_factors=factors,
+    )
+
+
+def without_factors(table: Table, factors: Factors | None) -> Table:
+    """With the moments that the table has once these factors are held fixed."""
+    if not factors:
+        return table
+    B = np.array(factors.covariances)
+    return replace(table, moments=replace(table.moments, C=table.moments.C - B.T @ B))
+
+
+def _beside_factors(table: Table, reasons: Reasons, rank: int) -> tuple[Fitted, Factors]:
+    """By maximum likelihood, with straight lines. Edges keep the order of `reasons`."""
+    whole = moments = table.moments
+    lines = Lines(whole, dag := _mask(table, reasons))
+    model = fit(lines, lines.components(rank), _STEPS).turned()
+    K = model.scoring.K
+    for _ in range(2 * bool(table.lags)):
+        past = past_scores(whole, model.scoring)
+        moments = past.given(whole)
+        model = fit(Lines(moments, dag), model.scoring, _STEPS).turned()
+        K = np.hstack([model.scoring.K - past.K @ (past.K.T @ whole.C @ model.scoring.K), past.K])
+    moments = model.scoring.given(moments)
+    links, equations = estimate(replace(table, moments=moments), reasons)
+
+    sd, firsts = deviations(whole), whole.starts[:-1]
+    shrink = (deviations(moments) / sd)[firsts].tolist()
+    # What a column tells of the factors, it cannot also tell of its edges.
+    own = 1 - np.maximum.reduceat(model.leverage, firsts[: whole.d]).clip(max=0.99)
+    own = np.append(own, np.ones(whole.m - whole.d))
+
+    def rescaled(i: int, j: int, edge: Edge) -> Edge:
+        if edge.coefficients or edge.standardized is None:
+            return edge
+        error = edge.std_error and edge.std_error / float(own[i] * own[j])
+        return edge._replace(
+            standardized=edge.standardized * shrink[j] / shrink[i], std_error=error
+        )
+
+    links = tuple(rescaled(*ends, edge) for ends, edge in zip(reasons, links, strict=True))
+    means, spreads = tuple(whole.mean.tolist()), tuple(sd.tolist())
+    factors = Factors(means, spreads, frozen(K.T @ whole.C), frozen(K.T))
+    return Fitted(links, equations, ()), factors
+
+
+def hidden_links(
+    table: Table, reasons: Reasons, pairs: Sequence[Pair], factors: Factors | None
+) -> tuple[Edge, ...]:
+    """Each with the correlation of what the DAG and the factors leave of its two columns."""
+    if not pairs:
+        return ()
+    moments = without_factors(table, factors).moments
+    left, at = Lines(moments, _mask(table, reasons)).correlations, moments.starts
+    links = []
+    for i, j in pairs:
+        block = left[at[i] : at[i + 1], at[j] : at[j + 1]]
+        signed = "category" not in (table.columns[i].kind, table.columns[j].kind)
+        r = float(block.item() if signed else np.linalg.norm(block, 2)) or float(
+            np.finfo(float).tiny
+        )
+        links.append(Edge(i, j, r, None, standardized=r, marks="<->"))
+    return tuple(links)
+
+
+def _mask(table: Table, reasons: Reasons) -> Bools:
+    dag = np.zeros((table.moments.m, table.moments.d), bool)
+    for edge in reasons:
+        dag[edge] = True
+    return dag

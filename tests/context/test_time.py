@@ -95,3 +95,14 @@ def test_a_graph_without_lags_stays_usable_when_the_rows_have_memory(tmp_path):
     assert graph.links[0].confidence.support == 1
     graph.save(tmp_path / "graph.json")
     assert tearless.load(tmp_path / "graph.json").simulate(5).shape == (5, 6)
+
+
+def test_a_column_that_counts_the_rows_takes_the_trend_and_hides_no_season():
+    graph = tearless.learn(series(period=12).assign(t=np.arange(400)), model="linear")
+    assert links(graph) - {"at"} == {"ab", "bt", "ct", "dt", "et", "ft"}  # b may stand in for a.
+
+
+def test_walks_in_a_table_of_which_only_a_sample_is_kept():
+    graph = tearless.learn(series(1.0, n=60_000))
+    assert links(graph) == {"ab"}
+    assert "a sample of 50,000 of the 60,000 rows" in said(graph)

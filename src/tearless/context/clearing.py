@@ -11,7 +11,7 @@ from tearless.arrays import Bools, Floats
 from tearless.context import levels
 from tearless.context.projection import Projection, group_means
 from tearless.context.sketch import sketch
-from tearless.context.sorting import switches
+from tearless.context.sorting import sorting_of, switches
 from tearless.context.timeline import autocorrelations, follows, inflation, wandering
 from tearless.table.constraints import Constraints
 from tearless.table.missing import conditional_means
@@ -92,7 +92,11 @@ def cleared(table: Table, constraints: Constraints | None = None) -> Table:
     share = _by_node(np.square(taken).mean(axis=0), raw) / np.diff(raw.starts)
     chance = (lost + 3 * np.sqrt(2 * lost)) / len(X)
     if (following := kept & (share > chance + _FOLLOWS) | constant).any():
-        allowed &= _shown(sketch(result, Constraints(allowed, constraints.required)), following)
+        dag = sketch(result, Constraints(allowed, constraints.required))
+        allowed &= _shown(dag, following)
+        acting = np.asarray(dag[:, ~kept[: raw.d]].any(axis=1))
+        acting[: raw.d] |= dag[~kept].any(axis=0)
+        following &= acting
     given = table.rows[informative]
     rows = np.where(kept[raw.owner], given, _beside(result, given, (following & ~flat)[raw.owner]))
     between = frozenset(np.array(table.names)[constant[: raw.d]].tolist())
@@ -100,13 +104,18 @@ def cleared(table: Table, constraints: Constraints | None = None) -> Table:
 
 
 def _beside(table: Table, given: Floats, columns: Bools) -> Floats:
-    """The rows as they would be if these columns had their `given` values, context and all."""
+    """The rows as they would be if these columns had their `given` values, context and all.
+
+    A column that depends on them only by chance stays, or all would share that context again.
+    """
     if not columns.any():
         return table.rows
     C = table.moments.C
     unit = np.sqrt(C.diagonal()[columns])
     R = C[np.ix_(columns, columns)] / unit / unit[:, None]
     slopes = np.linalg.lstsq(R, C[columns] / unit[:, None], 1e-6)[0]
+    chance = (len(R) + 3) / table.moments.n
+    slopes *= (slopes * (R @ slopes)).sum(axis=0) > chance * C.diagonal()
     return np.asarray(table.rows + np.nan_to_num((given - table.rows)[:, columns]) / unit @ slopes)
 
 
@@ -137,7 +146,8 @@ def _spared(taken: Floats, clocks: Floats, table: Table) -> Floats:
     condition = table.context.condition
     if condition is None and not clocks.size:
         return np.zeros(taken.shape)
-    return taken - Projection(len(taken), condition).add(np.nan_to_num(clocks)).rest(taken)
+    clocks = np.nan_to_num(Projection(len(taken), table.context.group).rest(clocks))
+    return taken - Projection(len(taken), condition).add(clocks).rest(taken)
 
 
 def _serial_shares(table: Table, rest: Floats) -> Floats:
@@ -158,7 +168,12 @@ def _serial_shares(table: Table, rest: Floats) -> Floats:
         G = X.T @ X
         E = E - X @ np.linalg.solve(G + np.diag(1e-9 * G.diagonal() + 1e-200), X.T @ E)
     if n > 3 * p or not table.lags:
-        factors *= inflation(E - E.mean(axis=0), linked)
+        left = inflation(E := E - E.mean(axis=0), linked)
+        if left.max() > _HARMLESS and not table.lags:
+            # What follows a column that counts the rows is no noise: that column explains it.
+            own = Projection(n).add(sorting_of(table, table.context.group).curves).rest(E)
+            left = inflation(np.where(own.var(axis=0) > _FLAT, own, E), linked)
+        factors *= left
     if factors.max() < _HARMLESS:
         return np.ones((1, 1))
     factors = np.maximum.reduceat(np.maximum.reduceat(factors, firsts), firsts, axis=1)

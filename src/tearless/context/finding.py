@@ -23,14 +23,16 @@ from tearless.context.trends import Term, calendar, find_terms
 from tearless.errors import InputError
 from tearless.options import Options
 from tearless.scores.gaussian import Gaussian, chance_level
+from tearless.scores.misfit import discrete
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table, filled
 from tearless.wording import counted, listed
 
 _FEWEST_ROWS = 20
-# Times the variance of a correlation. From the first on rows count for less, and from the last on
-# the earlier rows become parents. The second is slight in a table that is plainly sorted.
-_HARMFUL, _SLIGHT, _SEVERE = 2.0, 3.0, 4.0
+# By what factor dependence inflates the variance of a correlation:
+_HARMFUL = 2.0  # From here on, rows count for less.
+_SEVERE = 4.0  # From here on, the earlier rows become parents.
+_ENDLESS = 25.0  # The dependence reaches further than it was followed.
 _MOST_LAGS, _MOST_MEMORY, _MOST_LAGGED_COLUMNS = 14, 3, 600
 
 
@@ -96,7 +98,8 @@ def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
         Gaussian.of(moments, Constraints.none(0, 0)).least_gain,
         inflation(E, linked).max(),
     )
-    return terms, worst if worst * chance_level(moments.d, moments.m) ** 2 > least else 1.0
+    reaches = worst > min(least / chance_level(moments.d, moments.m) ** 2, _ENDLESS)
+    return terms, worst if reaches else 1.0
 
 
 def _is_merely_sorted(X: Floats, sorting: Sorting, table: Table) -> bool:
@@ -109,10 +112,17 @@ def _is_merely_sorted(X: Floats, sorting: Sorting, table: Table) -> bool:
         return False
     if not _moves(E := _varying(_rest(X, blocks)), table):
         return True
-    linked = follows(table.context)
-    k = abs(autocorrelations(E, linked, 1)[0]).sum(axis=0).argmax()
-    E -= np.outer(E[:, k], (E[:, k] @ E) / (E[:, k] @ E[:, k]) * (np.arange(E.shape[1]) != k))
-    return bool(inflation(_varying(E), linked).max() < _SLIGHT)
+    linked, key = (
+        follows(table.context),
+        blocks.cells if blocks.curves is None else blocks.curves[:, 0],
+    )
+    blocked = key is not None and 4 <= len(np.unique(key)) <= len(X) / 4  # no switch, and no clock
+    if not (blocked or 2 * discrete(table).sum() > len(table.columns)):
+        return False
+    if blocked:
+        k = abs(autocorrelations(E, linked, 1)[0]).sum(axis=0).argmax()
+        E -= np.outer(E[:, k], (E[:, k] @ E) / (E[:, k] @ E[:, k]) * (np.arange(E.shape[1]) != k))
+    return bool(inflation(_varying(E), linked).max() < _SEVERE)
 
 
 def _moves(E: Floats, table: Table) -> bool:
@@ -196,6 +206,11 @@ def _told(table: Table, terms: list[Term], stated: bool = True) -> Table:
         )
     if terms:
         notices.append(f"Taken out of every column: {_described(terms, context.step)}.")
+    if (terms or context.memory or context.group is not None) and len(table.rows) < table.moments.n:
+        told = (
+            f"The fit rests on a sample of {len(table.rows):,} of the {table.moments.n:,.0f} rows."
+        )
+        notices += [told] * (context.weight is None)
     if context.memory:
         notices.append(
             f"Rows resemble the ones before them, so each edge is judged given the last "

@@ -19,31 +19,42 @@ class Sorting(NamedTuple):
 
 def sorting_of(table: Table, cells: Ints | None) -> Sorting:
     """Keys are found one by one, each in order within the cells of those before."""
-    n = len(table.rows)
-    values = values_of(table, table.rows)[: len(table.columns)]
+    n, values = len(table.rows), values_of(table, table.rows)[: len(table.columns)]
     nominal = np.array([column.kind == "category" for column in table.columns])
-    while True:
-        inside = np.ones(n - 1, bool) if cells is None else np.diff(cells) == 0
-        steps = np.nan_to_num(np.diff(values)) * inside
-        rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
-        ordered = (rises == 0) != (falls == 0)
-        for j in np.flatnonzero(nominal & (rises + falls > 0)):
-            seen = np.unique(np.nan_to_num(values[j]) + 1j * np.append(0, (~inside).cumsum()))
-            ordered[j] = rises[j] + falls[j] + (~inside).sum() < len(seen)
-        keys = [j for j in np.flatnonzero(ordered) if not _grows(values[j], abs(steps[j, inside]))]
-        if not keys:
-            return Sorting(cells, None)
-        j = min(keys, key=lambda j: rises[j] + falls[j])
-        finer = np.append(0, (~inside | (steps[j] != 0)).cumsum())
+    while keys := _keys(values, nominal, cells):
+        j, ends = keys[0][0], np.zeros(n - 1, bool) if cells is None else np.diff(cells) != 0
+        finer = np.append(0, (ends | (abs(np.diff(values[j])) > 0)).cumsum())
+        fine = len(np.unique(values[j])) > FEW and not nominal[j]
+        if not fine and n >= _SMALLEST_CELL * (finer[-1] + 1):
+            cells = finer
+            continue
+        # A further key that is no clock shows a sort, which leaves the order nothing to tell.
+        for k, steps in _keys(values, nominal, finer):
+            clock = (
+                steps.min() > 0 and np.median(abs(steps - np.median(steps))) < 1e-6 * steps.min()
+            )
+            if np.count_nonzero(steps) >= FEW and not clock and k not in dict(keys):
+                return Sorting(np.arange(n), None)
+        # The key that changes least may be a coarse form of another.
+        j = j if nominal[keys[-1][0]] else keys[-1][0]
         x = np.where(np.isnan(values[j]), np.nanmax(values[j]), values[j])
-        levels = np.unique(x, return_counts=True)
-        if (len(levels[0]) > FEW and not nominal[j]) or n < _SMALLEST_CELL * (finer[-1] + 1):
-            # The key that changes least may be a coarse form of another.
-            if len(keys) > 1 and not nominal[last := max(keys, key=lambda j: rises[j] + falls[j])]:
-                x = np.nan_to_num(values[last])
-                levels = np.unique(x, return_counts=True)
-            return Sorting(cells, Basis.of(x, levels, bool(nominal[j])).rows.T)
-        cells = finer
+        return Sorting(
+            cells, Basis.of(x, np.unique(x, return_counts=True), bool(nominal[j])).rows.T
+        )
+    return Sorting(cells, None)
+
+
+def _keys(values: Floats, nominal: Bools, cells: Ints | None) -> list[tuple[int, Floats]]:
+    """The columns that are in order within the cells, the coarsest first, and their steps."""
+    inside = np.ones(values.shape[1] - 1, bool) if cells is None else np.diff(cells) == 0
+    steps = np.nan_to_num(np.diff(values))[:, inside]
+    rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+    ordered, changes = (rises == 0) != (falls == 0), rises + falls
+    for j in np.flatnonzero(nominal & (changes > 0)):  # In a cell, no level may come back.
+        seen = np.unique(np.nan_to_num(values[j]) + 1j * np.append(0, (~inside).cumsum()))
+        ordered[j] = changes[j] + (~inside).sum() < len(seen)
+    found = [j for j in changes.argsort(kind="stable").tolist() if ordered[j]]
+    return [(j, abs(steps[j])) for j in found if not _grows(values[j], abs(steps[j]))]
 
 
 def blocks_of(table: Table, sorting: Sorting) -> Sorting:

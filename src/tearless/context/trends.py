@@ -112,7 +112,8 @@ class _Search:
             some = promise.argsort()[-min(_MOST_COLUMNS, max(len(errors) // 5, 1)) :]
             rest = E[:, some] - F @ (F.T @ E[:, some])
             # A walk follows any slow curve further than noise does.
-            slow = term.kind == "trend" or (term.kind != "shift" and 4 * term.size > np.ptp(self.t))
+            long = term.kind != "shift" and (4 + self.known.Q.shape[1]) * term.size > np.ptp(self.t)
+            slow = term.kind == "trend" or long
             usual = 1 + _WALK * slow * walks[some]
             gain = self._gain(errors[:, some], self._errors(rest), k, usual, search)
             if gain > most:

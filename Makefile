@@ -13,7 +13,7 @@ demo: $(VENV)/has-product
 	$(BIN)/tearless fit examples/greenhouse.csv -o build/greenhouse.html
 
 test: $(VENV)/has-tools
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/has-tools
 	$(BIN)/ruff check .

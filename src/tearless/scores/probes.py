@@ -83,7 +83,8 @@ class Probes:
             functions.starts[i] + (Z if sample.bends[i] else X) for i in parents[:_PARTNERS]
         ]
         products = functions.F[partners] * residuals[0].astype(np.float32)
-        R = np.concatenate([residuals, *others, products, given], dtype=np.float32)
+        parts = [np.ascontiguousarray(residuals), *others, products, given]  # one layout for Numba
+        R = np.concatenate(parts, dtype=np.float32)
         R -= R.sum(axis=1, keepdims=True) / sample.n
         gram, tests = (R @ R.T).astype(float), len(R) - len(given)
         root = np.linalg.cholesky(gram[tests:, tests:] + 1e-5 * sample.n * np.eye(len(given)))

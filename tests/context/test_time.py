@@ -79,6 +79,15 @@ def test_a_sorted_table_keeps_its_graph(by):
     assert (links(ordered), said(ordered)) == (links(plain), said(plain))
 
 
+def test_a_table_that_is_sorted_by_a_sum_or_in_parts_keeps_its_graph():
+    frame = series(n=1000)
+    frame["d"] += frame.c
+    parts = frame.assign(part=np.arange(1000) % 5).sort_values(["part", "b"]).drop(columns="part")
+    for each in frame.iloc[np.argsort(frame.b + frame.d)], parts:
+        graph = tearless.learn(each)
+        assert (links(graph), said(graph)) == ({"ab", "cd"}, "")
+
+
 def test_automatic_lags_reach_the_furthest_link():
     frame = series(0.5)
     frame["d"] += 0.6 * frame.c.shift(5, fill_value=0)

@@ -9,7 +9,7 @@ from tearless.arrays import Bools, Floats
 from tearless.context.clearing import cleared
 from tearless.context.projection import Projection
 from tearless.context.sketch import sketch
-from tearless.context.sorting import Sorting, blocks_of, sorting_of, switches
+from tearless.context.sorting import Sorting, blocks_of, is_arranged, sorting_of, switches
 from tearless.context.timeline import (
     autocorrelations,
     depths,
@@ -28,7 +28,7 @@ from tearless.table.constraints import Constraints
 from tearless.table.table import Table, filled
 from tearless.wording import counted, listed
 
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _FEW_ROWS = 20, 60
 # By what factor dependence inflates the variance of a correlation:
 _HARMFUL = 2.0  # From here on, rows count for less.
 _SEVERE = 4.0  # From here on, the earlier rows become parents.
@@ -50,7 +50,7 @@ def with_context(table: Table, options: Options) -> Table:
     ordered, terms, inflated = in_order(table), list[Term](), 1.0
     if not off:
         terms, inflated = _examined(ordered, stated)
-    if not (stated or terms or inflated > _HARMFUL):
+    if not (stated or terms or inflated > (_HARMFUL if len(table.rows) > _FEW_ROWS else _SEVERE)):
         return _told(table, [])
 
     table = replace(ordered, context=replace(ordered.context, in_time=not off))
@@ -77,10 +77,13 @@ def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
     X /= np.sqrt(moments.C.diagonal()[:q]).clip(1e-150)
     sorting = Sorting(context.group, None)
     if not stated:
-        if not _moves(X if context.group is None else _rest(X, sorting), table):
+        # Columns that seldom change come in blocks in any table.
+        lively = (X[1:] != X[:-1]).mean(axis=0) > 0.25 if discrete(table).any() else slice(None)
+        if not _moves((X if context.group is None else _rest(X, sorting))[:, lively], table):
             return [], 1.0
         sorting = sorting_of(table, context.group)
-        if _is_merely_sorted(X, sorting, table):
+        arranged = not context.step and is_arranged(X, sorting.curves is not None)
+        if arranged or _is_merely_sorted(X, sorting, table):
             return [], 1.0
     if moments.seen is not None:
         X = np.where(np.isnan(table.rows[:, :q]), _carried(table.rows[:, :q], X), X)

@@ -9,6 +9,8 @@ from tearless.context.timeline import follows
 from tearless.scores.basis import FEW, Basis
 from tearless.table.table import Table, values_of
 
+_ALIKE = 0.3  # the median of |a - b| / (a + b) for neighbouring gaps, which is 0.5 in sorted draws
+_NEARLY = 0.95  # of a key's steps
 _SMALLEST_CELL = 4  # rows, on average
 
 
@@ -57,6 +59,44 @@ def _keys(values: Floats, nominal: Bools, cells: Ints | None) -> list[tuple[int,
     return [(j, abs(steps[j])) for j in found if not _grows(values[j], abs(steps[j]))]
 
 
+def is_arranged(X: Floats, exact: bool) -> bool:
+    """Whether the order of the centred, scaled rows X was made by hand, and not by time.
+
+    Then two varied columns stay the same through blocks, as a town's do. Or the rows are all but
+    sorted by a column or, unless an `exact` key is known, by a sum of columns.
+    """
+    steps, n = np.diff(X, axis=0), len(X)
+    steady = np.flatnonzero((steps == 0).mean(axis=0) > 0.7)
+    counts = [np.unique(X[:, j], return_counts=True)[1] for j in steady]
+    if sum(len(c) > 31 and 2 * c.max() < n for c in counts) > 1:  # No part of a date is so varied.
+        return True
+    rising = (steps > 0).sum(axis=0) / (steps != 0).sum(axis=0).clip(1)
+    nearly = (abs(rising - 0.5) > _NEARLY - 0.5) & (abs(rising - 0.5) < 0.5)
+    if any(map(_is_sorted, steps.T[nearly])):
+        return True
+    if exact or n <= 3 * X.shape[1]:
+        return False
+    values, vectors = np.linalg.eigh(X.T @ X)
+    W = vectors[:, values > 1e-9 * n] / np.sqrt(values[values > 1e-9 * n])
+    x = X @ W @ np.linalg.eigh((steps @ W).T @ (steps @ W))[1][:, 0]  # the smoothest sum
+    # Sorted draws rise fast at both ends, and in between by gaps of about 1 / n.
+    first, low, high, last = x[[0, n // 4, 3 * n // 4, -1]] * np.sign(x[-1] - x[0])
+    gaps = abs(np.diff(x))
+    fine = np.median(gaps) < 6 * (high - low) / n
+    return bool(fine and min(low - first, last - high) > 0.7 * (high - low) and _are_unequal(gaps))
+
+
+def _is_sorted(steps: Floats) -> bool:
+    """Whether a column that nearly always moves one way does so as sorted draws do."""
+    gaps = abs(steps[steps != 0])
+    clock = np.isclose(gaps, np.median(gaps)).mean() > 0.9
+    return len(gaps) >= 30 and not clock and (2 * len(gaps) < len(steps) or _are_unequal(gaps))
+
+
+def _are_unequal(gaps: Floats) -> bool:
+    return bool(np.median(abs(np.diff(gaps)) / (gaps[1:] + gaps[:-1]).clip(1e-300)) > _ALIKE)
+
+
 def blocks_of(table: Table, sorting: Sorting) -> Sorting:
     """With cells that also end where a column changes that seldom does: at a switch, or at a
     setting of a design, in which another column is swept."""
@@ -101,4 +141,4 @@ def _grows(x: Floats, steps: Floats) -> bool:
     if len(steps) < FEW or len(np.unique(x)) < 0.9 * len(x):
         return False
     change = np.diff(steps) / (steps[1:] + steps[:-1]).clip(1e-300)
-    return bool(np.median(abs(change)) < 0.3 and np.median(abs(change - np.median(change))) > 0.02)
+    return bool(not _are_unequal(steps) and np.median(abs(change - np.median(change))) > 0.02)

@@ -76,7 +76,10 @@ def followed_identifier(source: Source, sample: Block, options: ReadOptions) -> 
         codes, labels = coded(sample, j)
         if codes.min() < 0 or not FEWEST_GROUPS <= len(labels) <= sample.size / 1.8:
             continue
-        if (sample.numbers[:, j] % 1 > 0).any():
+        # A `school` of numbers may count years. Labels stand together, or are about equally common.
+        sizes, numbered = np.bincount(codes), j not in sample.words and not is_key(source.names[j])
+        laid_out = np.count_nonzero(np.diff(codes)) < len(labels) or sizes.std() < sizes.mean() / 3
+        if (sample.numbers[:, j] % 1 > 0).any() or (numbered and not laid_out):
             continue
         others = [k for k, name in enumerate(source.names) if name not in options.key_columns]
         clarity = [_clarity(codes, sample, k) for k in others if k not in keys]

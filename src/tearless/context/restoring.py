@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats
+from tearless.arrays import Floats
 from tearless.context.clearing import cleared
-from tearless.context.timeline import follows, lagged
+from tearless.context.timeline import follows, lagged, lasting
 from tearless.dag.equations import coefficients
 from tearless.dag.equivalence import cpdag
 from tearless.dag.hidden import factor_names
@@ -21,7 +21,6 @@ from tearless.table.table import Table, of_equal_weight
 from tearless.wording import listed
 
 _SETTLES = 0.8  # Under this weight on its own past, a column soon finds a new level.
-_LASTING = 0.95  # the autocorrelation from which a column can hardly be told from its last value
 
 
 def with_memory(table: Table, constraints: Constraints) -> tuple[Table, Constraints]:
@@ -41,21 +40,21 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
     if deep.lags == table.lags:
         return record
     links = {record.ends(edge): edge for edge in record.links if not edge.lag}
-    dag, lasting, across = np.array(record.weights != 0), _lasting(deep), []
+    dag, stays, across = np.array(record.weights != 0), lasting(deep), []
     total = record.weights + record.lagged_weights.sum(axis=0)
     for edge in sorted(record.links, key=lambda edge: -edge.strength):
         i, j = edge.source, edge.target
         if i == j or dag[i, j] or dag[j, i]:
             continue
         # A treatment that stays on acts today as it did yesterday, so the search may take either.
-        lasts = lasting[i] and 2 * abs(total[i, j]) > abs(edge.weight)
+        lasts = stays[i] and 2 * abs(total[i, j]) > abs(edge.weight)
         if lasts and not descendants(dag, j)[i]:
             links[i, j], dag[i, j] = edge._replace(lag=0), True
         else:
             across.append(" -> ".join(record.labels(edge)))
     for (i, j), edge in links.items():
         # The effect of what lasts adds up, through the column's own past.
-        if lasting[i] and abs(total[j, j]) < _SETTLES and edge.shape == "straight":
+        if stays[i] and abs(total[j, j]) < _SETTLES and edge.shape == "straight":
             links[i, j] = _scaled(edge, total[i, j] / (1 - total[j, j]) / edge.weight)
     # Which earlier values a column needs depends on the form of its noise, so they direct nothing.
     pattern = cpdag(len(dag), links)
@@ -179,10 +178,3 @@ def _scaled(edge: Edge, factor: float) -> Edge:
 
 def _by_structure(edge: Edge) -> Edge:
     return edge._replace(reason="structure") if edge.reason == "knowledge" else edge
-
-
-def _lasting(deep: Table) -> Bools:
-    moments = deep.moments
-    now, before = moments.starts[: moments.d], moments.starts[moments.d : 2 * moments.d]
-    sd = np.sqrt(moments.C.diagonal())
-    return np.asarray(moments.C[now, before] > _LASTING * sd[now] * sd[before])

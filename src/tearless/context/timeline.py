@@ -9,6 +9,7 @@ from tearless.table.context import Context, runs_of
 from tearless.table.table import Table, regular, with_rows
 from tearless.table.weights import moments_of
 
+_LASTING = 0.9  # an autocorrelation
 _REACH = 30  # steps, over which autocorrelations are added up
 
 
@@ -54,6 +55,16 @@ def lagged(table: Table, lags: int, linked: Bools) -> Table:
     n = len(ends) if context.weight is None else old.n * len(ends) / len(linked)
     moments = regular(moments_of(rows, context.weight, like, n), like)
     return replace(table, moments=moments, rows=rows, lags=lags, context=context)
+
+
+def lasting(table: Table) -> Bools:
+    """The columns of a lagged table that can hardly be told from their last values."""
+    moments = table.moments
+    if not table.lags:
+        return np.zeros(moments.d, bool)
+    now, before = moments.starts[: moments.d], moments.starts[moments.d : 2 * moments.d]
+    sd = np.sqrt(moments.C.diagonal())
+    return np.asarray(moments.C[now, before] > _LASTING * sd[now] * sd[before])
 
 
 def autocorrelations(E: Floats, linked: Bools, most: int) -> tuple[Floats, Floats]:

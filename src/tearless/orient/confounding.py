@@ -7,6 +7,7 @@ path through x. Real effects cancel so well only by a coincidence, whose odds th
 from collections.abc import Mapping
 from math import log
 
+from tearless.arrays import Bools
 from tearless.dag.equivalence import Pair, Pattern, reach
 from tearless.dag.record import Reason
 from tearless.orient.independence import DataTests
@@ -17,8 +18,13 @@ _ODDS = 4.0  # against a hidden cause, for each place in the table where one cou
 Reasons = dict[Pair, Reason | None]
 
 
-def confounded(scores: Scores, reasons: Mapping[Pair, Reason | None]) -> tuple[Reasons, list[Pair]]:
-    """The edges that remain, and the pairs that share a hidden cause instead."""
+def confounded(
+    scores: Scores, reasons: Mapping[Pair, Reason | None], lasting: Bools
+) -> tuple[Reasons, list[Pair]]:
+    """The edges that remain, and the pairs that share a hidden cause instead.
+
+    Between two columns whose noise is `lasting`, a real effect cancels their past by no accident.
+    """
     dag, (allowed, required) = Pattern(reasons), scores.gaussian.constraints
     pattern = Pattern((e for e in reasons if reasons[e]), (e for e in reasons if not reasons[e]))
     d, tests = scores.gaussian.moments.d, DataTests(scores)
@@ -28,6 +34,7 @@ def confounded(scores: Scores, reasons: Mapping[Pair, Reason | None]) -> tuple[R
         shared = causes & (pattern.parents[x] | pattern.neighbours[x])
         private = any(not pattern.adjacent(x, b) for b in causes)
         open_ = x < d and reasons[x, y] == "structure" and allowed[y, x] and not required[x, y]
+        open_ = open_ and not (lasting[x] and lasting[y])
         if open_ and shared and private and not causes & reach([x], pattern.children):
             suspects[x, y] = shared
     bar, gone, hidden = 2 * log(_ODDS * max(len(suspects), 1)), set[Pair](), list[Pair]()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tearless.arrays import Bools
+from tearless.context.timeline import lasting
 from tearless.dag.equivalence import Pair
 from tearless.dag.record import Marks, Reason, Record
 from tearless.errors import InputError
@@ -71,7 +72,7 @@ def with_hidden_causes(
         shared = [edge for edge in marks if marks[edge] == "<->"]
         reasons = {e: _reason(task, e, marks[e]) for e in sorted(marks) if marks[e] != "<->"}
     elif options.loss == "l2" and not scores.gaussian.equal_noise:
-        reasons, shared = confounded(judges, reasons)
+        reasons, shared = confounded(judges, reasons, lasting(table) | bool(table.context.memory))
     rank = task.settings.get("factors", 0)
     record = with_model(record, table, reasons, shared, rank, options.loss, scores)
     links = tuple(edge._replace(marks=marks.get(record.ends(edge))) for edge in record.links)

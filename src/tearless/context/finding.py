@@ -9,7 +9,7 @@ from tearless.arrays import Bools, Floats
 from tearless.context.clearing import cleared
 from tearless.context.projection import Projection
 from tearless.context.sketch import sketch
-from tearless.context.sorting import Sorting, blocks_of, is_arranged, sorting_of, switches
+from tearless.context.sorting import Sorting, blocks_of, is_arranged, one_way, sorting_of, switches
 from tearless.context.timeline import (
     autocorrelations,
     depths,
@@ -28,6 +28,7 @@ from tearless.table.constraints import Constraints
 from tearless.table.table import Table, filled
 from tearless.wording import counted, listed
 
+_GROWING = 3  # columns. A key and a function of it make two.
 _FEWEST_ROWS, _FEW_ROWS = 20, 60
 # By what factor dependence inflates the variance of a correlation:
 _HARMFUL = 2.0  # From here on, rows count for less.
@@ -81,6 +82,7 @@ def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
         lively = (X[1:] != X[:-1]).mean(axis=0) > 0.25 if discrete(table).any() else slice(None)
         if not _moves((X if context.group is None else _rest(X, sorting))[:, lively], table):
             return [], 1.0
+    if not stated and one_way(X) < _GROWING:
         sorting = sorting_of(table, context.group)
         arranged = not context.step and is_arranged(X, sorting.curves is not None)
         if arranged or _is_merely_sorted(X, sorting, table):

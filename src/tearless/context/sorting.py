@@ -10,7 +10,9 @@ from tearless.scores.basis import FEW, Basis
 from tearless.table.table import Table, values_of
 
 _ALIKE = 0.3  # the median of |a - b| / (a + b) for neighbouring gaps, which is 0.5 in sorted draws
-_NEARLY = 0.95  # of a key's steps
+_WIDEST = 200  # columns, among which a sum is looked for
+_ONE_WAY = 0.7  # the share of rises, less that of falls
+_SELDOM = 0.1  # of a key's steps
 _SMALLEST_CELL = 4  # rows, on average
 
 
@@ -59,6 +61,12 @@ def _keys(values: Floats, nominal: Bools, cells: Ints | None) -> list[tuple[int,
     return [(j, abs(steps[j])) for j in found if not _grows(values[j], abs(steps[j]))]
 
 
+def one_way(X: Floats) -> int:
+    """How many columns nearly always rise, or fall. A sort makes one, and growth many."""
+    steps = np.diff(X, axis=0)
+    return int(np.count_nonzero(abs(np.sign(steps).mean(axis=0)) > _ONE_WAY))
+
+
 def is_arranged(X: Floats, exact: bool) -> bool:
     """Whether the order of the centred, scaled rows X was made by hand, and not by time.
 
@@ -70,27 +78,31 @@ def is_arranged(X: Floats, exact: bool) -> bool:
     counts = [np.unique(X[:, j], return_counts=True)[1] for j in steady]
     if sum(len(c) > 31 and 2 * c.max() < n for c in counts) > 1:  # No part of a date is so varied.
         return True
-    rising = (steps > 0).sum(axis=0) / (steps != 0).sum(axis=0).clip(1)
-    nearly = (abs(rising - 0.5) > _NEARLY - 0.5) & (abs(rising - 0.5) < 0.5)
-    if any(map(_is_sorted, steps.T[nearly])):
+    if one_way(X) < 2 and any(map(_is_nearly_sorted, steps.T)):
         return True
-    if exact or n <= 3 * X.shape[1]:
+    if exact or not X.shape[1] < min(n / 3, _WIDEST):
         return False
     values, vectors = np.linalg.eigh(X.T @ X)
     W = vectors[:, values > 1e-9 * n] / np.sqrt(values[values > 1e-9 * n])
-    x = X @ W @ np.linalg.eigh((steps @ W).T @ (steps @ W))[1][:, 0]  # the smoothest sum
-    # Sorted draws rise fast at both ends, and in between by gaps of about 1 / n.
-    first, low, high, last = x[[0, n // 4, 3 * n // 4, -1]] * np.sign(x[-1] - x[0])
-    gaps = abs(np.diff(x))
+    steps, weights = steps @ W, np.ones(n - 1)
+    for _ in range(5):  # The smoothest sum, where a few rows may be out of place.
+        x = X @ (W @ np.linalg.eigh(steps.T * weights @ steps)[1][:, 0])
+        gaps = abs(np.diff(x))
+        weights = 1 / (gaps**2 + np.quantile(gaps, 0.8) ** 2 + 1e-30)
+    # Sorted draws have two tails, and between them gaps of about 1 / n.
+    first, low, high, last = np.quantile(x, [0.005, 0.25, 0.75, 0.995])
     fine = np.median(gaps) < 6 * (high - low) / n
     return bool(fine and min(low - first, last - high) > 0.7 * (high - low) and _are_unequal(gaps))
 
 
-def _is_sorted(steps: Floats) -> bool:
-    """Whether a column that nearly always moves one way does so as sorted draws do."""
-    gaps = abs(steps[steps != 0])
+def _is_nearly_sorted(steps: Floats) -> bool:
+    """Whether a column turns, but seldom, and otherwise moves as sorted draws do."""
+    moves = steps[steps != 0]
+    gaps, turns = abs(moves), np.count_nonzero(np.diff(moves > 0))
+    if len(gaps) < 30 or not 0 < turns < _SELDOM * len(gaps):
+        return False
     clock = np.isclose(gaps, np.median(gaps)).mean() > 0.9
-    return len(gaps) >= 30 and not clock and (2 * len(gaps) < len(steps) or _are_unequal(gaps))
+    return not clock and (2 * len(gaps) < len(steps) or _are_unequal(gaps))
 
 
 def _are_unequal(gaps: Floats) -> bool:

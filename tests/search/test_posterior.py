@@ -53,6 +53,6 @@ def test_the_sampler_agrees_with_the_exact_sum(monkeypatch, seed, knowledge):
     score = random_score(seed, n=60, widths=(1,) * 7, knowledge=knowledge)
     expected = matrix(score)
     monkeypatch.setattr(posterior, "MOST_EXACT", 0)
-    monkeypatch.setattr(posterior, "_LEAST_MOVES", 30_000)
+    monkeypatch.setattr(posterior, "_LEAST_MOVES", 20_000)
     np.testing.assert_allclose(matrix(score), expected, atol=0.06)
     assert (matrix(score, seed=1) == matrix(score, seed=1)).all()

@@ -12,7 +12,7 @@ from tearless.posterior.families import families
 from tearless.posterior.orders import MOST_EXACT, sampled, summed
 from tearless.scores.score import Scores
 
-_SWEEPS, _LEAST_MOVES = 100, 6000
+_SWEEPS, _LEAST_MOVES = 60, 4000
 _BANDS = 1.0, 5.0  # of z above the score's threshold, over which an edge ceases to count as weak
 _MORE_PAIRS = 10  # without an edge, so that a few columns prove nothing about the prior
 _LEAST_PRICE = 4.0
@@ -41,7 +41,7 @@ def edge_probabilities(
     if d <= MOST_EXACT:
         return _tempered(local.arrows(weights, *summed(local, weights)), scores)
     # Weak edges open many orders, and the chain must visit them.
-    sweeps = max(_SWEEPS, _LEAST_MOVES // d) * (1 + 30 * weak / max(dag.sum(), 1))
+    sweeps = max(_SWEEPS, _LEAST_MOVES // d) * (1 + 50 * weak / max(dag.sum(), 1))
     start, rng = topological_order(d, pairs(dag)), np.random.default_rng(seed)
     visits = sampled(local, weights, start, round(sweeps), rng, monitor)
     return _tempered(local.arrows(weights, *visits), scores)

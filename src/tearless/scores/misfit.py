@@ -1,12 +1,13 @@
 """A quick test, on a DAG's residuals, of whether lines and Gaussian noise describe a table."""
 
+from collections.abc import Iterator
 from math import log
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tearless.arrays import Bools, Floats
+from tearless.arrays import Bools, Floats, Ints
 from tearless.table.panels import panels
 from tearless.table.table import Table
 
@@ -43,19 +44,21 @@ def _misfits(table: Table, parents: Bools, floor: float) -> Bools:
     V, firsts = np.nan_to_num(table.rows.T), moments.starts[:-1]
     gaps = None if moments.seen is None else np.isnan(table.rows.T)
     E, products = V[firsts[:d]], np.zeros(d)
-    for j in np.flatnonzero(parents.any(axis=0)).tolist():
-        own = np.flatnonzero(parents[moments.owner, j])
-        P = V[own]
+    for nodes, own in _families(parents[moments.owner], V.shape[1]):
+        P, y = V[own], E[nodes]
         if gaps is not None:
-            lacking = gaps[own].any(axis=0) | gaps[firsts[j]]
-            P[:, lacking] = E[j, lacking] = 0.0
-        G = P @ P.T
-        G.flat[:: len(G) + 1] *= 1 + 1e-12
-        E[j] -= np.linalg.solve(G + 1e-300 * np.eye(len(G)), P @ E[j]) @ P
-        if 1 < len(P) <= 16:
-            P *= np.sqrt(len(E[j]) / G.diagonal().clip(1e-300))[:, None]
-            weighted = P * E[j]
-            products[j] = ((weighted @ P.T) ** 2 / (weighted**2 @ (P * P).T + 1e-300)).max()
+            whole = ~(gaps[own].any(axis=1) | gaps[firsts[nodes]])
+            P, y = P * whole[:, None], y * whole
+        G, eye = P @ P.mT, np.eye(own.shape[1])
+        slopes = np.linalg.solve(G * (1 + 1e-12 * eye) + 1e-300 * eye, P @ y[..., None])
+        E[nodes] = y = y - (slopes.mT @ P)[:, 0]
+        if 1 < own.shape[1] <= 16:
+            P *= np.sqrt(y.shape[1] / G.diagonal(0, 1, 2).clip(1e-300))[..., None]
+            weighted = P * y[:, None]
+            chi2 = (weighted @ P.mT) ** 2 / (
+                np.square(weighted, out=weighted) @ (P * P).mT + 1e-300
+            )
+            products[nodes] = chi2.max(axis=(1, 2))
 
     n, noisy = V.shape[1], np.vecdot(E, E) > 1e-12 * np.vecdot(V[firsts[:d]], V[firsts[:d]])
     seen = None if gaps is None else (E != 0).astype(np.float32)
@@ -86,6 +89,15 @@ def _misfits(table: Table, parents: Bools, floor: float) -> Bools:
         found[part] |= pairs.any(axis=1)
         found[others[pairs.any(axis=0)] % d] = True
     return np.asarray(found & noisy)
+
+
+def _families(parents: Bools, n: int) -> Iterator[tuple[Ints, Ints]]:
+    """Some columns with as many parents each, and those parents, until all have come."""
+    sizes = parents.sum(axis=0)
+    for k in np.unique(sizes[sizes > 0]).tolist():
+        nodes = np.flatnonzero(sizes == k)
+        for part in panels(len(nodes), k * n):
+            yield nodes[part], parents[:, nodes[part]].T.nonzero()[1].reshape(-1, k)
 
 
 def _bar(tests: int, floor: float) -> float:

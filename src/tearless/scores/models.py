@@ -19,6 +19,7 @@ from tearless.table.table import Table, standardized, with_rows, with_values
 
 # Rows are enough once the floor asks so many times more of an edge than chance does.
 _AMPLE, _LEAST_ROWS, _MOST_ROWS = 5, 2000, 50_000
+_WORTH_A_SEARCH = 2.5  # edges, that a surface must gain
 _PATIENCE = 10  # families in a row that gain nothing by a surface
 _REFITS = 2  # of the mechanisms, each time that missing cells are drawn
 
@@ -72,7 +73,7 @@ class Models:
             if sizes[j] > 1 and patience:
                 family = j, parents_of(dag, j)
                 gain = scores.family(*family).cost - richer.family(*family).cost
-                gains[j] = gain > scores.gaussian.least_gain
+                gains[j] = gain > _WORTH_A_SEARCH * scores.gaussian.least_gain
                 patience = _PATIENCE if gains[j] else patience - 1
         if not gains.any():
             return None

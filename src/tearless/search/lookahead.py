@@ -10,6 +10,7 @@ from tearless.monitor import Monitor
 from tearless.scores.score import Parents, Scores, parents_of
 
 _TRIES, _STEPS = 3, 5
+_CHEAP = 1e6  # the work of a table of counts
 _RISE = 1.0  # of a candidate's worth, by which the last parent must have helped it
 
 
@@ -29,9 +30,12 @@ def with_joint_parents(scores: Scores, dag: Bools, monitor: Monitor) -> Bools | 
 
 def _at_a_loss(scores: Scores, j: int, start: Parents, candidates: Ints) -> Iterator[Parents]:
     """Forward selection from each of the best few, while a parent makes the next more promising."""
-    first = scores.family(j, start).worth
+    first, tries = (
+        scores.family(j, start).worth,
+        _TRIES if scores.family(j, start).work < _CHEAP else 1,
+    )
     faint = -0.4 * log(scores.gaussian.moments.n)  # Evidence charges a line log n.
-    best = candidates[(-first[candidates]).round(3).argsort(kind="stable")[:_TRIES]]
+    best = candidates[(-first[candidates]).round(3).argsort(kind="stable")[:tries]]
     for i in best[first[best] > faint].tolist():
         parents, before, rest = start, first, candidates
         for _ in range(_STEPS):

@@ -67,7 +67,9 @@ def learned(data: Any, options: dict[str, Any]) -> tuple[Graph, Table]:
         if checked.bootstrap:
             from tearless.resample import bootstrap
 
-            alone = replace(checked, client=None, n_jobs=1)
+            # Repeated rows look like a misfit, so no resample chooses its own number of factors.
+            rank = record.report.settings.get("factors", 0)
+            alone = replace(checked, client=None, n_jobs=1, factors=rank)
             if record.mechanisms and checked.restarts is None and checked.method != "exact":
                 alone = replace(alone, restarts=0)  # One descent, as such columns are dear.
             record = bootstrap(record, deep, partial(_refit, constraints, alone), checked, monitor)

@@ -20,7 +20,7 @@ from tearless.dag.equations import mechanisms_of
 from tearless.dag.hidden import explicit
 from tearless.dag.record import Record
 from tearless.model.cells import cells
-from tearless.questions.hidden import expected
+from tearless.model.hidden import expected
 from tearless.table.table import Table, filled
 
 _MOST_ROWS = 5000  # to fit a regression on

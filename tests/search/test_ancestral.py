@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import tearless
 from tearless import Graph, InputError, Knowledge
@@ -184,6 +185,13 @@ def test_by_default_a_hidden_cause_that_shows_is_no_arrow(table):
 
 def test_a_real_triangle_stays(table):
     assert not tearless.learn(table.assign(y=table.a + table.b + table.x + table.z)).hidden_links
+
+
+def test_noises_with_memory_are_no_hidden_cause():
+    x, noise = lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=(2, 3000)))
+    series = pd.DataFrame({"x": x, "y": x + noise})
+    for hidden in False, True:
+        assert not tearless.learn(series, lags=1, hidden=hidden).hidden_links
 
 
 def test_knowledge_gives_arrowheads(table):

@@ -65,6 +65,7 @@ def test_questions_allow_for_the_factors(graph, tmp_path):
     rows = drawn(200, seed=1)
     assert np.corrcoef(graph.predict(rows, "x0"), rows.x0)[0, 1] > 0.75
     assert not graph.check().contradicted
+    assert graph.check().unneeded.empty
     graph.save(tmp_path / "graph.json")
     back = tearless.load(tmp_path / "graph.json")
     assert back.factors.equals(graph.factors)
@@ -86,6 +87,16 @@ def test_ratings_missing_cells_and_a_matrix():
     assert is_right(tearless.learn(table.mask(np.random.default_rng(0).random(table.shape) < 0.1)))
     assert is_right(tearless.learn(table.cov(), sample_size=1000))
     assert is_right(tearless.learn(table.apply(lambda x: pd.qcut(x, 5, labels=False) + 1)))
+
+
+def test_factors_within_conditions():
+    shifted = drawn(500, seed=1) + 2 * np.linalg.inv(np.eye(D) - W)[3]
+    graph = tearless.learn(
+        pd.concat([drawn(700).assign(run="rest"), shifted.assign(run="drug")]), condition="run"
+    )
+    assert is_right(graph)
+    assert graph.targets.column.tolist() == ["x3"]
+    assert graph.effect("x0", "x2").high == pytest.approx(0.7, abs=0.12)
 
 
 def test_a_lagged_cause_is_cleared_of_its_own_factor():

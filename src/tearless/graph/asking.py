@@ -14,7 +14,7 @@ from tearless.dag.adjustment import valid_sets
 from tearless.dag.ancestry import refuse_unidentified
 from tearless.dag.conditions import cut_under, model_under
 from tearless.dag.equivalence import Pair, Pattern
-from tearless.dag.hidden import explicit
+from tearless.dag.hidden import explicit, factor_names
 from tearless.dag.record import Record
 from tearless.errors import InputError
 from tearless.graph import reweighing
@@ -81,7 +81,11 @@ def checked(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Ch
         if held.table or data is not None:
             raise InputError("A check needs rows of the unperturbed condition, and there are none.")
         raise InputError("A check needs the data, which this graph does not hold.")
-    return check(explicit(graph), hidden.with_factor_cells(graph, rows))
+    found = check(explicit(graph), hidden.with_factor_cells(graph, rows))
+    return replace(
+        found,
+        idle=tuple(e for e in found.idle if e.source.split("[")[0] not in factor_names(graph)),
+    )
 
 
 def adjustment_sets(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tearless.arrays import Bools
+from tearless.arrays import Bools, Floats
 from tearless.dag.equivalence import Pair
 from tearless.dag.members import R
 from tearless.dag.record import Edge, Factors
@@ -18,6 +18,7 @@ from tearless.scores.score import Scores
 from tearless.table.table import Table
 
 _STEPS = 500
+_FILLS = 30  # rounds in which missing cells and factors are guessed from each other
 
 
 def with_model(
@@ -31,7 +32,7 @@ def with_model(
 ) -> R:
     """With these edges, hidden links and so many factors, fitted to the table."""
     if rank:
-        (links, equations, mechanisms), factors = _beside_factors(table, reasons, rank)
+        (links, equations, mechanisms), factors = beside_factors(table, reasons, rank)
     else:
         (links, equations, mechanisms), factors = fitted(table, reasons, loss, scores), None
     return replace(
@@ -44,6 +45,30 @@ def with_model(
     )
 
 
+def expected(factors: Factors, rows: Floats) -> tuple[Floats, Floats]:
+    """The factors' means given each encoded row, and their covariance given a whole row."""
+    K, B = np.array(factors.scores).T, np.array(factors.covariances)
+    X = rows - factors.means
+    gaps = np.isnan(X)
+    X[gaps] = 0.0
+    for _ in range(_FILLS * bool(gaps.any())):
+        X[gaps] = (X @ K @ B)[gaps]
+    return X @ K, np.eye(len(B)) - B @ K
+
+
+def drawn_factors(factors: Factors, rows: Floats) -> Floats:
+    """From their law given each row. Their means alone would link the columns by their noises."""
+    H, V = expected(factors, rows)
+    noise = np.random.default_rng(1).standard_normal(H.shape)
+    if 2 * rows.shape[1] < len(H):  # Without chance correlations, the draws add no error.
+        known = np.nan_to_num((rows - factors.means) / factors.deviations)
+        known = np.column_stack([np.ones(len(H)), known])
+        noise -= known @ np.linalg.lstsq(known, noise, rcond=None)[0]
+        noise = np.linalg.qr(noise)[0] * len(H) ** 0.5
+    values, vectors = np.linalg.eigh((V + V.T) / 2)
+    return np.asarray(H + noise @ (vectors * np.sqrt(values.clip(0))) @ vectors.T)
+
+
 def without_factors(table: Table, factors: Factors | None) -> Table:
     """With the moments that the table has once these factors are held fixed."""
     if not factors:
@@ -52,7 +77,7 @@ def without_factors(table: Table, factors: Factors | None) -> Table:
     return replace(table, moments=replace(table.moments, C=table.moments.C - B.T @ B))
 
 
-def _beside_factors(table: Table, reasons: Reasons, rank: int) -> tuple[Fitted, Factors]:
+def beside_factors(table: Table, reasons: Reasons, rank: int) -> tuple[Fitted, Factors]:
     """By maximum likelihood, with straight lines. Edges keep the order of `reasons`."""
     whole = moments = table.moments
     lines = Lines(whole, dag := _mask(table, reasons))

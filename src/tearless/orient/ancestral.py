@@ -52,7 +52,8 @@ class _Graph:
         near = {i: set(ends) for i, ends in self.end.items()}
         for a, b in self.links:
             common = near[a] & near[b]
-            if not common or self.constraints.required[a, b] or monitor.expired():
+            # Where the noises have memory, a lagged edge cancels a path as a matter of course.
+            if not common or a >= self.d or self.constraints.required[a, b] or monitor.expired():
                 continue
             # What surely follows from b is no use, and would only cancel the link by chance.
             pool = (near[a] | near[b]) - {a, b} - reach([b], pattern.children)

@@ -32,6 +32,8 @@ def confounded(
     for x, y in reasons:
         causes = dag.parents[y] - {x}
         shared = causes & (pattern.parents[x] | pattern.neighbours[x])
+        # Where the noises have memory, a lagged edge cancels a path as a matter of course.
+        shared = {a for a in shared if a < d}
         private = any(not pattern.adjacent(x, b) for b in causes)
         open_ = x < d and reasons[x, y] == "structure" and allowed[y, x] and not required[x, y]
         open_ = open_ and not (lasting[x] and lasting[y])
@@ -42,7 +44,7 @@ def confounded(
         if {x, y} & {i for pair in hidden for i in pair} or not _are_lines(scores, dag, x, y):
             continue
         given, evidence, cancelled = dag.parents[y] - {x} | pattern.parents[x], 0.0, []
-        for a in sorted(shared | pattern.parents[x]):
+        for a in sorted(a for a in shared | pattern.parents[x] if a < d):
             total = tests.squares(a, y, given - {a}, ())[0]
             direct = tests.squares(a, y, given - {a} | {x}, ())[0]
             # Twice the log Bayes factor, against a total effect of about the direct one's size.

@@ -16,6 +16,7 @@ from tearless.orient.reasons import orient
 from tearless.papers.task import Method, Task
 from tearless.pipeline.default import in_given_order
 from tearless.pipeline.doubt import with_doubt
+from tearless.pipeline.hidden import cleared_of_factors
 from tearless.pipeline.records import bare_record
 from tearless.scores.experiment import Experiment, with_shifts_at
 from tearless.scores.score import Scores, parents_of
@@ -34,12 +35,16 @@ from tearless.wording import listed
 def by_conditions(method: Method, given: Task) -> Record:
     """As `by_default`, where each column's score lets a condition pay to change it."""
     options, monitor = given.options, given.monitor
-    if options.hidden or options.factors:
-        raise InputError("With several conditions, neither hidden nor factors can be used.")
+    if options.hidden:
+        raise InputError("hidden=True needs rows of one condition, as its tests pool them all.")
     order = canonical_order(given.table.moments, given.table.rows)
     table, constraints = permuted(given.table, order), given.constraints.permuted(order)
     prices = options.penalty, options.min_correlation
     experiment = Experiment.of(table, constraints, options.random_state, prices)
+    factors = None
+    if cleared := cleared_of_factors(given, experiment):
+        table, factors = cleared
+        experiment = Experiment.of(table, constraints, options.random_state, prices)
     within, half = experiment.conditions.within, monitor.first_half()
     fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
     scores, own, found = _search(given, experiment, starts.from_weights(fit.weights))
@@ -63,7 +68,9 @@ def by_conditions(method: Method, given: Task) -> Record:
         record = replace(record, links=links, missed_links=missed)
     monitor.timed_out |= half.timed_out
     report = replace(record.report, timed_out=monitor.timed_out)
-    return in_given_order(replace(record, weak_links=weak, report=report), order)
+    return in_given_order(
+        replace(record, weak_links=weak, hidden_factors=factors, report=report), order
+    )
 
 
 def _search(

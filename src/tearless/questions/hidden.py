@@ -7,37 +7,21 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tearless.arrays import Floats
 from tearless.dag.ancestry import may_act, refuse_unidentified
 from tearless.dag.hidden import explicit, factor_names, loadings, starts
 from tearless.dag.members import pattern_of
-from tearless.dag.record import Factors, Record
+from tearless.dag.record import Record
 from tearless.errors import InputError
+from tearless.model.hidden import drawn_factors
 from tearless.questions.asking import Question
 from tearless.questions.choice import measured_set
 from tearless.questions.effects import estimated
 from tearless.questions.result import Contrast, Effect, preceded
 from tearless.questions.rows import Rows
 
-_FILLS = 30  # rounds in which missing cells and factors are guessed from each other
-
-
-def expected(factors: Factors, rows: Floats) -> tuple[Floats, Floats]:
-    """The factors' means given each encoded row, and their covariance given a whole row."""
-    K, B = np.array(factors.scores).T, np.array(factors.covariances)
-    X = rows - factors.means
-    gaps = np.isnan(X)
-    X[gaps] = 0.0
-    for _ in range(_FILLS * bool(gaps.any())):
-        X[gaps] = (X @ K @ B)[gaps]
-    return X @ K, np.eye(len(B)) - B @ K
-
 
 def with_factor_cells(graph: Record, rows: Rows) -> Rows:
-    """The rows for `explicit(graph)`. The factors are drawn from their law given each row.
-
-    Their means alone would link the columns, as each of those adds its noise to them.
-    """
+    """The rows for `explicit(graph)`."""
     if (full := explicit(graph)) is graph:
         return rows
     d, wider, encoded = len(graph.columns), len(full.columns), rows.encoded
@@ -47,18 +31,10 @@ def with_factor_cells(graph: Record, rows: Rows) -> Rows:
             raise InputError("The hidden factors need all the columns, with the fit's levels.")
         if rows.straight:  # Rows that stand in for a matrix are centred.
             factors = factors._replace(means=(0.0,) * len(factors.means))
-        (H, V), rank = expected(factors, encoded), len(factor_names(graph))
-        noise = np.random.default_rng(1).standard_normal(H.shape)
-        if 2 * encoded.shape[1] < len(H):  # Without chance correlations, the draws add no error.
-            known = np.column_stack(
-                [np.ones(len(H)), np.nan_to_num((encoded - factors.means) / factors.deviations)]
-            )
-            noise -= known @ np.linalg.lstsq(known, noise, rcond=None)[0]
-            noise = np.linalg.qr(noise)[0] * len(H) ** 0.5
-        values, vectors = np.linalg.eigh((V + V.T) / 2)
-        for k, c in enumerate(range(encoded.shape[1], encoded.shape[1] + len(V))):
-            spans[k // rank * wider + d + k % rank] = range(c, c + 1)
-        encoded = np.hstack([encoded, H + noise @ (vectors * np.sqrt(values.clip(0))).T])
+        H, rank, p = drawn_factors(factors, encoded), len(factor_names(graph)), encoded.shape[1]
+        for k in range(H.shape[1]):
+            spans[k // rank * wider + d + k % rank] = range(p + k, p + k + 1)
+        encoded = np.hstack([encoded, H])
     return rows._replace(columns=rows.columns + full.columns[d:], encoded=encoded, spans=spans)
 
 

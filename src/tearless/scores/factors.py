@@ -112,7 +112,7 @@ class Factored:
         """The same model, with each factor on as few columns as can be, and mostly positive."""
         L = self.G.T / np.sqrt(self.v + np.vecdot(self.G.T, self.G.T))[:, None]
         R = np.linalg.eigh(L.T @ L)[1]
-        for _ in range(50 if len(R) > 1 else 0):  # Kaiser's varimax
+        for _ in range(20 if len(R) > 1 else 0):  # Kaiser's varimax
             new = L @ R
             U, _, Vt = np.linalg.svd(L.T @ (new * (new**2 - (new**2).mean(axis=0))))
             last, R = R, U @ Vt
@@ -168,7 +168,7 @@ def is_a_curve(table: Table, model: Factored) -> bool:
         u = vectors[:, -1]
         bend = np.square(B[lines.shape[1] :] @ u).sum() / n
         exact = shares[-1] > 1 - _SLIGHT and u @ (left - 2 * noise) @ u < _SLIGHT / 6
-        return bool(exact and bend > _SLIGHT / 2)
+        return bool(exact and bend > max(_SLIGHT, u @ noise @ u) / 2)
 
     # The suspects are the columns and the pair whose value or product goes most with a factor.
     W = X / np.sqrt(1 + X * X / 4)

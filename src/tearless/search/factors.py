@@ -6,6 +6,7 @@ they leave, and so on. A table whose DAG leaves no trace of a factor pays only f
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import starmap
 from math import sqrt
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _LEAST_COLUMNS, _MOST_FACTORS = 6, 12
 _LEAST_ROWS = 50
 _LEAST_GAIN, _MARGIN = 3.0, 4.0  # edges' worth, which the factors must save, and each one more
 _MOST_LEVERAGE = 0.8
+_CROWDED = 3.5  # edges a column, from which a suspect DAG is worth the restarts
 _ROUNDS = 10
 # Dear edges at first leave the factors what is theirs. These are multiples of the price.
 _COOLING = 8.0, 4.0, 2.0
@@ -73,7 +75,8 @@ def with_factors(
         best = explorer.hopped(explorer.of_rank(rank, dag))
     else:
         best = explorer.of_best_rank(dag)
-        if explorer.gain(best, dag) < _LEAST_GAIN or not all(starmap(is_suspect, curved)):
+        hopeful = explorer.gain(best, dag) > _LEAST_GAIN or dag.sum() > _CROWDED * len(dag.T)
+        if not hopeful or not all(starmap(is_suspect, curved)):
             return None
         best = explorer.polished(best, dag)
         if not explorer.wins(best, dag) or is_a_curve(table, best):
@@ -102,6 +105,7 @@ class _Explorer:
         self.moments, self.effort = score.moments, effort
         self.rng = np.random.default_rng(effort.seed)
         self.most = min(self.moments.d // _COLUMNS_A_FACTOR, _MOST_FACTORS)
+        self.cost = cache(self._cost)
         self.empty = Lines(self.moments, score.constraints.required)
 
     def of_best_rank(self, dag: Bools) -> Factored:
@@ -117,13 +121,24 @@ class _Explorer:
         return min(tried, key=lambda model: self.cost(model) + _MARGIN / 2 * len(model.G))
 
     def polished(self, best: Factored, dag: Bools) -> Factored:
-        best = self.hopped(best)
+        tried = [best := self.hopped(best)]
         while self.moments.d <= _MOST_HOPPING and len(best.G) < self.most and not self.fits(best):
-            richer = self.hopped(self.widened(best)) if self.lead(best, dag) > 0 else best
-            if self.lead(richer, dag) <= self.lead(best, dag):
+            hopeful = self.lead(best, dag) > 0 or (
+                len(best.G) < 3 and dag.sum() > _CROWDED * len(dag.T)
+            )
+            richer = self.hopped(self.widened(best)) if hopeful else best
+            if self.gain(richer, dag) <= self.gain(best, dag):
                 break
-            best = richer
-        return best
+            tried.append(best := richer)
+        if len(tried) > 1:  # A spare factor may only have opened the way.
+            tried.append(self.hopped(self.narrowed(best)))
+        return max(tried, key=lambda model: self.lead(model, dag))
+
+    def narrowed(self, model: Factored) -> Factored:
+        """Without the factor that the columns tell least of."""
+        lines, (K, V) = Lines(self.moments, model.parents), model.scoring
+        R = np.linalg.eigh(V)[1][:, :-1]
+        return self.climbed(fit(lines, Scoring(K @ R, R.T @ V @ R)))
 
     def widened(self, model: Factored) -> Factored:
         """With one more factor, which starts from what the others leave."""
@@ -180,7 +195,7 @@ class _Explorer:
         search.descend(starts.from_dag(model.parents))
         return fit(Lines(self.moments, search.position.support), model.scoring)
 
-    def cost(self, model: Factored) -> float:
+    def _cost(self, model: Factored) -> float:
         """A loading pays as an edge does. If a factor takes them all, none is chosen, and each
         pays only the half of that price which is for its size."""
         unit = self.score.least_gain

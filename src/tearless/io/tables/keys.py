@@ -14,6 +14,7 @@ from tearless.errors import InputError
 from tearless.io.sources.block import Block, joined
 from tearless.io.sources.source import Source
 from tearless.io.sources.spelling import is_key
+from tearless.io.tables import identifiers
 from tearless.io.tables.encoding import BLANK
 from tearless.io.tables.series import in_steps, read_times, refuse_empty
 from tearless.options import ReadOptions
@@ -24,6 +25,7 @@ from tearless.table.weights import effective_size, moments_of
 
 _MOST_CELLS = 2**24  # of a table that is expanded in full
 _THINNED_ROWS = 100_000
+_MANY_UNITS = 30  # Fewer do well as a category.
 _UNIT = re.compile(
     r"(?:firm|company|school|subject|patient|participant|respondent|person|individual|household"
     r"|clinic|hospital)(?:[\W_]*(?:no|nr|number|code|name))?",
@@ -72,6 +74,7 @@ def followed_identifier(source: Source, sample: Block, options: ReadOptions) -> 
     chosen = {*map(str, options.columns or ()), *map(str, options.types or ())}
     taken, best, found = chosen | set(options.key_columns), 0.0, None
     keys = [j for j, name in enumerate(source.names) if is_key(name) or _UNIT.fullmatch(name)]
+    keys += [j for j in sample.words if j not in keys and _is_a_panels_unit(sample, j)]
     for j in (j for j in keys if source.names[j] not in taken):
         codes, labels = coded(sample, j)
         if codes.min() < 0 or not FEWEST_GROUPS <= len(labels) <= sample.size / 1.8:
@@ -170,6 +173,16 @@ def coded(block: Block, j: int, blank: str | None = None) -> tuple[Ints, list[st
 def _timed(context: Context, time: Floats, dated: bool) -> Context:
     steps, step = in_steps(time, context.series if context.series is not None else context.group)
     return replace(context, time=steps, step=step * dated)
+
+
+def _is_a_panels_unit(sample: Block, j: int) -> bool:
+    """Whether many words each fill one run of rows, and the runs are about equally long."""
+    codes, labels = sample.words[j]
+    if len(labels) < _MANY_UNITS or np.count_nonzero(np.diff(codes)) >= len(labels):
+        return False
+    sizes = np.bincount(coded(sample, j, "")[0])
+    kind = identifiers.in_words("", sample.words[j].tally())
+    return bool(len(sizes) >= _MANY_UNITS and sizes.std() < sizes.mean() / 3 and kind != "timestamps")
 
 
 def _clarity(group: Ints, sample: Block, j: int) -> float:

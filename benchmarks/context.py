@@ -11,6 +11,7 @@ import tearless
 SEASONS = {"trend": 4, "period": 12}
 # Each case has the simulator's options, and the fit's.
 CASES = {
+    "independent rows": ({}, {}),
     "random walks": ({"persistence": 1}, {}),
     "random walks, lags=2": ({"persistence": 1}, {"lags": 2}),
     "lasting noise (0.7)": ({"persistence": 0.7}, {}),

@@ -46,7 +46,8 @@ def learn(data: Any, **options: Any) -> Graph:
     - `published=True`: the method as its paper states it, with `lambda1`, `threshold` and `loss`;
     - `noise="equal"`: assume one noise variance, which settles every direction;
     - `knowledge`: forbidden edges, required edges and tiers, as a `Knowledge` or a Tetrad file;
-    - `lags`: for time series, how many earlier rows may be causes;
+    - `lags`: for time series, how many earlier rows may be causes, or "auto";
+    - `group`, `frequencies`, `sampling_weights`: columns that say how rows differ, and count;
     - `condition`: the column that names each row's experiment or batch, and `targets`, what each
       one aimed at. A list or a dict of tables also makes conditions;
     - `bootstrap`: how many resamples to rate the edges on.

@@ -140,6 +140,8 @@ def restored(record: Record, table: Table, constraints: Constraints, loss: str) 
     report = replace(record.report, rows=max(record.report.rows, rows))
     if table.context.group is not None:
         report = replace(report, settings=report.settings | {"group": table.context.grouped_by})
+    if (table.context.in_time and not table.lags) or table.context.memory:
+        report = replace(report, settings=report.settings | {"in_time": True})
     record = replace(record, report=report)
     if table.clearing is None or table.clearing.allowed is None:
         return record

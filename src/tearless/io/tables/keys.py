@@ -182,7 +182,9 @@ def _is_a_panels_unit(sample: Block, j: int) -> bool:
         return False
     sizes = np.bincount(coded(sample, j, "")[0])
     kind = identifiers.in_words("", sample.words[j].tally())
-    return bool(len(sizes) >= _MANY_UNITS and sizes.std() < sizes.mean() / 3 and kind != "timestamps")
+    return bool(
+        len(sizes) >= _MANY_UNITS and sizes.std() < sizes.mean() / 3 and kind != "timestamps"
+    )
 
 
 def _clarity(group: Ints, sample: Block, j: int) -> float:

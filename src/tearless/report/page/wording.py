@@ -242,6 +242,9 @@ def assumptions(graph: Record) -> list[str]:
         "no column is, through others, its own cause.",
         "The process stays the same over time, and no cause takes longer to act than the lags."
         if graph.lags
+        else "The rows come from one process, and were not picked by value. They depend on each "
+        "other only through the groups or the time that the notices name."
+        if graph.report.settings.keys() & {"group", "in_time"}
         else "The rows are independent, come from one process, and were not picked by value.",
         _MODELS[model],
         "Effects do not cancel out exactly. A missing edge means that none was found, "

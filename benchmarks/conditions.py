@@ -85,7 +85,7 @@ def known(arguments):
             row = {"tearless": errors(graph, s), "seconds": seconds}
             row |= {"andrey": errors(tails, s), "andrey, seconds": fast_seconds}
             row |= {"gies": np.nan, "gies, seconds": np.nan}
-            if d <= 20:  # It takes many minutes at 100 columns.
+            if d <= 20:  # It already takes seconds there.
                 (pattern, _), slow_seconds = cpu(gies.fit_bic, samples(s), aimed)
                 row |= {"gies": errors(pattern, s), "gies, seconds": slow_seconds}
             rows.append(row)
@@ -110,7 +110,7 @@ def unknown(arguments):
                 fit, its_seconds = cpu(permscore.fit, samples(s))
                 row |= {"permscore": errors(fit.graph, s), "permscore, seconds": its_seconds}
                 row |= {"gnies": np.nan, "gnies, seconds": np.nan}
-                if d <= 20:  # It takes hours at 100 columns.
+                if d <= 20:  # It already takes a minute there.
                     (_, pattern, _), its_seconds = cpu(gnies.fit, samples(s), approach="rank")
                     row |= {"gnies": errors(pattern, s), "gnies, seconds": its_seconds}
                 rows.append(row)

@@ -136,9 +136,13 @@ def _borne_out(scores: Scores, dag: Bools, settings: Bools, effort: Effort) -> B
     A condition may move several columns, and one edge would cost less than a shift of its own. The
     `settings` have nothing but their means, and keep their edges.
     """
+    free, (prices, row) = with_shifts_at(scores, 0.0), scores.prices
+    spare = (free.family(j, parents_of(dag, j)).worth < 2 * prices[row[j]] for j in free.own)
+    if not any(doubt[dag[:, j]].any() for j, doubt in zip(free.own, spare, strict=True)):
+        return dag
     required = scores.gaussian.constraints.required | (dag & settings[:, None])
     once = effort._replace(restarts=0, work=0, exact=False)
-    return _among(with_shifts_at(scores, 0.0), Constraints(dag, required), dag, once).parents
+    return _among(free, Constraints(dag, required), dag, once).parents
 
 
 def _among(scores: Scores, constraints: Constraints, start: Bools, effort: Effort) -> Refined:

@@ -17,7 +17,7 @@ from tearless.table.table import Table, filled
 
 _LEAST_NOISE = 1e-9  # of a column's variance
 _TOLERANCE = 0.1  # the deviance that a step of EM must gain
-_ROWS, _SUSPECTS, _PIECES = 5000, 200, 16  # where a curve is looked for
+_ROWS, _SUSPECTS, _PIECES = 10_000, 100, 16  # where a curve is looked for
 _SLIGHT = 0.03  # of a factor's variance
 _FIRST_DOUBT = 0.1  # the share of a new factor's variance that the columns do not tell
 _PAST_DOUBT = 1e-3  # The same for the past's scores, which keeps the covariance regular.

@@ -51,7 +51,6 @@ def main(*sections):
     parser.add_argument("--seeds", type=int, help="how many seeds, instead of each section's own")
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
     parser.add_argument("--reference", type=Path, help="the folder of the authors' stored answers")
-    parser.add_argument("--probe", type=Path, help="the folder of the dense prototype solver")
     arguments = parser.parse_args()
     for name in arguments.sections or by_name:
         print(f"### {name}: {by_name[name].__doc__}\n", flush=True)

@@ -163,19 +163,6 @@ def defaults(arguments):
         yield row | {"seconds a fit": float(np.mean(times))}
 
 
-def growth(arguments):
-    """Our defaults on larger standardised tables; ER2, MLP mechanisms"""
-    for method in NEURAL:
-        warm(method)
-        for d, n in [(8, 1000), (50, 1000), (100, 1000), (20, 100_000)]:
-            case = tearless.simulate(
-                d, n, mechanism="mlp", scaling="standardize", random_state=FIRST_SEED
-            )
-            graph, seconds = timed(ours, case.X, method)
-            errors = shd(graph.weights, case.weights)
-            yield {"method": method, "d": d, "n": n, "seconds": seconds, "SHD": errors}
-
-
 def gpu(arguments):
     """Seconds on a CUDA GPU and on the same machine's CPU; ER2, MLP mechanisms"""
     if not torch.cuda.is_available():
@@ -199,4 +186,4 @@ def gpu(arguments):
 
 if __name__ == "__main__":
     logging.disable(logging.INFO)
-    main(notears_mlp_10, notears_mlp_20, dagma_mlp, dag_gnn, standardised, defaults, growth, gpu)
+    main(notears_mlp_10, notears_mlp_20, dagma_mlp, dag_gnn, standardised, defaults, gpu)

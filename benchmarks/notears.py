@@ -3,7 +3,6 @@
 from harness import main, seeds, timed  # isort: skip
 
 import csv
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
@@ -65,7 +64,7 @@ def _large(seed, n_jobs):
 
 
 def large(arguments):
-    """d = 1000, standardised, against the dense prototype (--probe), and on two threads."""
+    """d = 1000, standardised, on one thread and on two."""
     for seed in seeds(arguments.seeds or 1):
         # A process of its own shows the fit's memory and nothing else's.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -73,15 +72,6 @@ def large(arguments):
             two, *_ = pool.submit(_large, seed, 2).result()
         row = {"seconds": one, "F": F, "GiB (target 1)": memory}
         row["two threads (target 1.6x)"] = one / two
-        if arguments.probe:
-            sys.path.insert(0, str(arguments.probe))
-            from newton import notears
-
-            X = tearless.simulate(1000, scaling="standardize", random_state=seed).X
-            notears(X[:, :5])
-            (W, *_), seconds = timed(notears, X)
-            F = (X - X @ W).var(axis=0).sum() / 2 + 0.1 * abs(W).sum()
-            row |= {"prototype, s": seconds, "its F": F, "ratio (target 8x)": seconds / one}
         yield row
 
 

@@ -115,3 +115,15 @@ def test_walks_in_a_table_of_which_only_a_sample_is_kept():
     graph = tearless.learn(series(1.0, n=60_000))
     assert links(graph) == {"ab"}
     assert "a sample of 50,000 of the 60,000 rows" in said(graph)
+
+
+def test_earlier_rows_that_were_not_asked_for_make_no_arrowhead():
+    graph = tearless.learn(series(1.0), hidden=True)
+    assert (links(graph), graph.links[0].marks, graph.hidden_links) == ({"ab"}, "o-o", ())
+
+
+def test_stacked_batches_are_pooled_unless_they_are_said_to_be_times():
+    levels = np.random.default_rng(0).normal(0, 3, (4, 6)).repeat(100, 0)
+    frame = series() + levels
+    assert "come in batches" in said(tearless.learn(frame, model="linear"))
+    assert links(tearless.learn(frame.assign(day=np.arange(400)), time="day")) == {"ab"}

@@ -51,6 +51,12 @@ def with_context(table: Table, options: Options) -> Table:
     ordered, terms, inflated = in_order(table), list[Term](), 1.0
     if not off:
         terms, inflated = _examined(ordered, stated)
+    if not (stated or table.context.step) and inflated <= _SEVERE and _are_batches(terms, ordered):
+        notice = (
+            "The rows seem to come in batches, at different levels, and are pooled. If a column "
+            "names the batches, give it as `condition`. If the rows are in time order, give `time`."
+        )
+        return _told(replace(table, notices=(*table.notices, notice)), [])
     if not (stated or terms or inflated > (_HARMFUL if len(table.rows) > _FEW_ROWS else _SEVERE)):
         return _told(table, [])
 
@@ -105,6 +111,14 @@ def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
     )
     reaches = worst > min(least / chance_level(moments.d, moments.m) ** 2, _ENDLESS)
     return terms, worst if reaches else 1.0
+
+
+def _are_batches(terms: list[Term], table: Table) -> bool:
+    """Whether the level shifts as it does between stacked tables: often, or for a few rows only."""
+    shifts, t = [term.size for term in terms if term.kind == "shift"], table.context.time
+    return len(shifts) > 1 or any(
+        t is not None and abs((t < at).mean() - 0.5) > 0.4 for at in shifts
+    )
 
 
 def _is_merely_sorted(X: Floats, sorting: Sorting, table: Table) -> bool:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tearless.arrays import Floats
+from tearless.arrays import Bools, Floats
 from tearless.context.clearing import cleared
 from tearless.context.timeline import follows, lagged, lasting
 from tearless.dag.equations import coefficients
-from tearless.dag.equivalence import cpdag
+from tearless.dag.equivalence import Pair, cpdag, pairs
 from tearless.dag.hidden import factor_names
 from tearless.dag.members import R
 from tearless.dag.record import Edge, Record
@@ -65,6 +65,9 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
         for ends, e in links.items()
     }
     notices = [f"Links across time, which `lags` would show: {listed(across)}."] if across else []
+    if record.is_ancestral:  # Nor do they show an arrowhead, or a hidden cause.
+        links = _unmarked(record, links, dag, table, loss)
+        record = replace(record, hidden_links=())
     if rank := len(factor_names(record)):
         plain = of_equal_weight(cleared(table))
         now = with_model(record, plain, dict.fromkeys(links), (), rank, loss, None)
@@ -99,6 +102,19 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
     return with_equations(replace(record, mechanisms=tuple(laws) if any(laws) else ()), table)
 
 
+def _unmarked(
+    record: Record, links: dict[Pair, Edge], dag: Bools, table: Table, loss: str
+) -> dict[Pair, Edge]:
+    """The `links`, whose `dag` this is, and the hidden ones, with only the marks of knowledge."""
+    for i, j in map(record.ends, record.hidden_links):
+        if max(i, j) < len(dag):
+            ends = (j, i) if descendants(dag, j)[i] else (i, j)
+            dag[ends] = True
+    kept = {ends: edge for ends, edge in links.items() if edge.reason == "knowledge"}
+    edges = fitted_in_context(table, dict.fromkeys(pairs(dag)), loss, False).links
+    return {record.ends(edge): edge._replace(marks="o-o") for edge in edges} | kept
+
+
 def as_independent(table: Table) -> Table:
     """For what takes rows as they come: without their context, and what their past foretells."""
     if table.context.plain:
@@ -126,8 +142,8 @@ def fitted_in_context(table: Table, reasons: Reasons, loss: str, choose: bool) -
         links = fitted(
             of_equal_weight(cleared(deep)), {**reasons, **dict.fromkeys(earlier)}, loss, None
         ).links
-        pairs = zip(fit.links, links, strict=False)
-        fit = fit._replace(links=tuple(new._replace(shape=old.shape) for old, new in pairs))
+        both = zip(fit.links, links, strict=False)
+        fit = fit._replace(links=tuple(new._replace(shape=old.shape) for old, new in both))
     if plain.clearing and loss == "l2":
         equations = with_equations(Record(table.columns, fit.links, table.lags), table).equations
         fit = fit._replace(equations=equations or ())

@@ -35,7 +35,7 @@ def _encoding(name: str, value: Any) -> None:
 
 def _lags(name: str, value: Any) -> None:
     if isinstance(value, str) and value != "auto":
-        raise InputError(f"{name} must be a whole number of at least 0, or 'auto', not {value!r}.")
+        raise InputError(f"{name} (--{name}) must be a whole number, or 'auto', not {value!r}.")
     if not isinstance(value, str):
         number(whole=True)(name, value)
 

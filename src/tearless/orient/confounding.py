@@ -45,8 +45,7 @@ def confounded(
             continue
         given, evidence, cancelled = dag.parents[y] - {x} | pattern.parents[x], 0.0, []
         for a in sorted(a for a in shared | pattern.parents[x] if a < d):
-            total = tests.squares(a, y, given - {a}, ())[0]
-            direct = tests.squares(a, y, given - {a} | {x}, ())[0]
+            total, direct = tests.squares(a, y, given - {a}, [x])
             # Twice the log Bayes factor, against a total effect of about the direct one's size.
             odds = log(1 + direct) - total
             if a not in shared:  # If x acts on y, so do its causes.

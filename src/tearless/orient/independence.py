@@ -45,25 +45,24 @@ class DataTests:
 
     def squares(self, a: int, b: int, held: Collection[int], tried: Sequence[int]) -> Floats:
         """Given the `held` nodes and each subset of those `tried`, read as binary digits."""
-        moments, nodes = self.moments, [*held, *tried]
-        columns = [c for i in (*nodes, a, b) for c in self._columns[i]]
-        R, rows = moments.C[np.ix_(columns, columns)][None], np.array([moments.n - 2.5])
-        for k, i in enumerate(nodes):
+        moments, w = self.moments, len(self._columns[a])
+        columns = np.array([c for i in (*held, *tried, a, b) for c in self._columns[i]])
+        R, k = moments.C[columns[:, None], columns], sum(len(self._columns[i]) for i in held)
+        slopes = np.linalg.solve(R[:k, :k] + 1e-12 * np.eye(k), R[:k, k:])
+        R, rows = (R[k:, k:] - R[k:, :k] @ slopes)[None], np.array([moments.n - 2.5 - k])
+        for i in tried:
             width, swept = len(self._columns[i]), R
             for _ in range(width):
-                pivot = swept[:, :1, :1].clip(1e-12)
+                pivot = np.maximum(swept[:, :1, :1], 1e-12)
                 swept = swept[:, 1:, 1:] - swept[:, 1:, :1] * swept[:, :1, 1:] / pivot
-            if k < len(held):
-                R, rows = swept, rows - width
-            else:
-                R = np.concatenate([R[:, width:, width:], swept])
-                rows = np.append(rows, rows - width)
-        w, freedom = len(self._columns[a]), len(self._columns[a]) * len(self._columns[b])
-        parts = np.linalg.det(R[:, :w, :w]) * np.linalg.det(R[:, w:, w:])
-        chi2 = -rows.clip(0) * np.log((np.linalg.det(R) / parts.clip(1e-300)).clip(1e-300, 1))
+            R, rows = np.concatenate([R[:, width:, width:], swept]), np.append(rows, rows - width)
+        freedom = w * len(self._columns[b])
+        parts = np.maximum(np.linalg.det(R[:, :w, :w]) * np.linalg.det(R[:, w:, w:]), 1e-300)
+        left = np.minimum(np.maximum(np.linalg.det(R) / parts, 1e-300), 1)
+        chi2 = -np.maximum(rows, 0) * np.log(left)
         chi2 *= 1.0 if moments.seen is None else moments.seen[a, b]
         # Fisher's approximation turns χ² with any degrees of freedom into a normal deviate.
-        return np.asarray((np.sqrt(chi2) - (freedom**0.5 - 1)).clip(0) ** 2)
+        return np.asarray(np.maximum(np.sqrt(chi2) - (freedom**0.5 - 1), 0) ** 2)
 
     def _own_gain(self, a: int, b: int, given: Collection[int]) -> float:
         scores = self.scores

@@ -22,7 +22,7 @@ Given = TypeVar("Given", bound=ReadOptions)
 
 def several(data: Any) -> dict[str, Any] | None:
     """The tables by label, if `data` is a list or a dict of them, and not of rows or columns."""
-    if not isinstance(data, Mapping | list | tuple) or not data:
+    if not isinstance(data, Mapping | list | tuple) or not len(data):
         return None
     tables = list(data.values() if isinstance(data, Mapping) else data)
     if not all(_is_path(each) or len(getattr(each, "shape", ())) == 2 for each in tables):

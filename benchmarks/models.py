@@ -81,12 +81,6 @@ def _public(folder, **reading):
     return frame, truth.to_numpy()
 
 
-def _among(names, graph):
-    """The marks of a graph that may lack some of these columns: both ways where undecided."""
-    marks = pd.DataFrame((graph.weights != 0) | graph.undecided, graph.names, graph.names)
-    return marks.reindex(index=names, columns=names, fill_value=False).to_numpy()
-
-
 def networks(arguments):
     """errors between CPDAGs on 5000 rows of public networks, beside andrey's GES; needs --data"""
     import andrey
@@ -108,9 +102,9 @@ def networks(arguments):
             found, theirs = timed(andrey.ges, codes, score_func="local_score_BDeu")
             marks = np.zeros(truth.shape, bool)
             marks[np.ix_(varies, varies)] = found.structure.to_numpy() == 1  # a tail
-            both = _among(frame.columns, graph), marks
+            named = pd.DataFrame(truth, frame.columns, frame.columns)
             row = np.array(
-                [*(tearless.compare(each, truth).cpdag_shd for each in both), ours, theirs]
+                [*(tearless.compare(g, named).cpdag_shd for g in (graph, marks)), ours, theirs]
             )
             total = total + row
         yield {

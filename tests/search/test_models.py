@@ -1,5 +1,7 @@
 """With no options, each kind of column gets a model that suits it."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,3 +195,23 @@ def test_an_exact_search_that_would_take_too_long_says_so():
     assert not report.settings["certified"]
     assert "not certified" in report.notices[-1]
     assert tearless.learn(X, method="exact", model="linear").report.settings["certified"]
+
+
+def test_a_saved_graph_holds_no_cell_of_a_number(tmp_path):
+    frame = chain(EFFECTS["wave"][0]).assign(other=lambda f: np.exp(f.other))
+    tearless.learn(frame).save(tmp_path / "g.json")
+    saved = np.array(re.findall(r"-?\d+\.\d+", (tmp_path / "g.json").read_text()), float)
+    assert np.abs(saved[:, None] - frame.to_numpy().ravel()).min() > 1e-12
+
+
+def test_a_loaded_graph_with_groups_does_not_turn_an_edge_by_pooled_equations(tmp_path):
+    rng, firm = np.random.default_rng(0), np.arange(600) // 20
+    a, b = rng.normal(size=(2, 600)).cumsum(axis=0) + rng.normal(0, 3, (2, 30))[:, firm]
+    frame = pd.DataFrame({"firm": firm, "a": a, "b": b})
+    graph = tearless.learn(frame, group="firm")
+    graph.save(tmp_path / "g.json")
+    back = graph.labels(graph.links[0])[::-1]
+    turned = tearless.load(tmp_path / "g.json").orient(*back)
+    assert turned.stale
+    assert turned.edges.weight.isna().all()
+    assert turned.refit(frame).weights == pytest.approx(graph.orient(*back).weights)

@@ -183,7 +183,10 @@ def _directed(graph: R, pattern: Pattern, arrows: list[Pair], reason: Reason, ed
     d = len(graph.columns)
     refuse_cycle(graph, (Edge(i % d, j, 1.0, reason, i // d) for i, j in pattern.directed()))
     graph, new = pointed(graph, arrows + pattern.member()), set(arrows)
-    links = [e._replace(reason=reason) if graph.ends(e) in new else e for e in graph.links]
+    links = [
+        e._replace(reason=reason, direction_probability=None) if graph.ends(e) in new else e
+        for e in graph.links
+    ]
     return replace(graph, links=tuple(links), edits=(*graph.edits, edit))
 
 

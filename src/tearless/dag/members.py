@@ -73,7 +73,7 @@ def pointed(graph: R, arrows: Iterable[Pair]) -> R:
     for i, j in wrong:
         edge = _turned(edges.pop((i, j)))
         if graph.signed(edge):
-            edge = edge._replace(weight=1.0, standardized=None, measure="mark", shape=None)
+            edge = unweighted(edge)
         edges[j, i] = edge
     links = tuple(edges.get(ends) or edges[ends[::-1]] for ends in map(graph.ends, graph.links))
     if wrong:
@@ -86,6 +86,10 @@ def outdated(graph: R) -> R:
     stale = graph.stale or graph.report.rows > 0
     changes = tuple(change._replace(mechanism=None) for change in graph.changes)
     return replace(graph, equations=None, mechanisms=(), changes=changes, stale=stale)
+
+
+def unweighted(edge: Edge) -> Edge:
+    return edge._replace(weight=1.0, standardized=None, std_error=None, measure="mark", shape=None)
 
 
 def without_interval(confidence: Confidence | None) -> Confidence | None:

@@ -16,7 +16,7 @@ from tearless.dag.editing import lag_suffixes, with_links
 from tearless.dag.equations import own_mechanism
 from tearless.dag.equivalence import Pattern
 from tearless.dag.hidden import factor_names
-from tearless.dag.members import R, without_interval
+from tearless.dag.members import R, outdated, unweighted, without_interval
 from tearless.dag.record import Edge, Record
 from tearless.dag.rounding import round_to_dag
 from tearless.errors import InputError, unknown
@@ -55,6 +55,10 @@ def carried_over(graph: R, turned: R, table: Table | None) -> R:
     edges = zip(graph.links, turned.links, strict=True)
     moved = [old for old, new in edges if old[:2] != new[:2]]
     # Equations count a context as noise, so what they imply of a turned edge would be pooled.
+    if moved and table is None and any(map(graph.report.settings.get, ("group", "in_time"))):
+        ends = {edge[1::-1] for edge in moved}
+        links = (unweighted(e) if e[:2] in ends and not e.lag else e for e in turned.links)
+        return outdated(replace(turned, links=tuple(links)))
     exact = turned.equations and (table is None or table.context.plain or not moved)
     if exact or not graph.equations or any(edge.reason for edge in moved):
         return turned

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from math import log
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -38,7 +39,7 @@ class Basis:
             knots, flat = knots + np.arange(2) * (1 + abs(knots)), np.zeros((1, len(x)))
             return cls(knots, np.zeros((2, 1)), flat, np.ones(1), np.full(1, float(len(x))), False)
         if len(knots) > _KNOTS and not nominal:
-            knots = np.unique(ordered[_knot_ranks(len(x))])
+            knots = _knots(ordered)
         (at, along), k = locate(knots, x), len(knots)
 
         # The covariance of the hat functions, of which every other is a weighted sum.
@@ -60,7 +61,7 @@ class Basis:
         elif k == 2:
             values, prior = straight[:, None], 2 * H[0, :1]
         else:
-            score = standard(ndtri(ranks / len(x)))
+            score = standard(ndtri(ranks.clip(0.5, len(x) - 0.5) / len(x)))
             bent = np.eye(k) - np.outer(straight, H @ straight)
             K = bent @ _smoothness(straight, score) @ bent.T
             values, prior = _components(K, H, k if k <= FEW else _CURVES)
@@ -110,12 +111,22 @@ class Basis:
         return Curve(parent, tuple(knots.tolist()), frozen(values @ weights))
 
 
+def _knots(ordered: Floats) -> Floats:
+    """None is one row's value, as they are saved: each is a mean of three, or rounded outwards."""
+    low, middle, high = ordered[_knot_ranks(len(ordered)) + np.array([[-1], [0], [1]])]
+    inner = np.unique(np.where(low == high, middle, (low + middle + high) / 3))
+    unit = np.ptp(inner) or abs(inner[0] - ordered.mean()) or 1.0
+    reach = np.abs(ordered[[0, -1]] - inner[[0, -1]]) / unit
+    reach = unit * (reach > 0) * 1.25 ** np.ceil(np.log(reach.clip(1e-300)) / log(1.25) - 1e-6)
+    return np.unique([inner[0] - reach[0], *inner, inner[-1] + reach[1]])
+
+
 @lru_cache(maxsize=8)
 def _knot_ranks(n: int) -> Ints:
     """Evenly spaced in normal scores, so that the tails get their share, and the same from both
     ends."""
     lower = n * ndtr(np.linspace(ndtri(4 / max(n, 9)), 0, _KNOTS // 2)[:-1] + 0.05)
-    ranks = np.concatenate([[0], lower.astype(np.int64)])
+    ranks = lower.astype(np.int64).clip(1)
     return np.unique(np.concatenate([ranks, n - 1 - ranks]))
 
 

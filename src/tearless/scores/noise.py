@@ -28,7 +28,8 @@ def shape_gain(r: Floats, step: float) -> float:
 def normalising(r: Floats, step: float) -> Warp:
     """The function that takes noise like r to a standard Gaussian."""
     knots, z, _, variance = _normal_scores(r, step)
-    return Warp(tuple(knots.tolist()), tuple((z / variance**0.5).tolist()))
+    inner = slice(1, -1) if len(z) > 3 else slice(None)  # An end is one row's, and would be saved.
+    return Warp(tuple(knots[inner].tolist()), tuple((z[inner] / variance**0.5).tolist()))
 
 
 def _normal_scores(r: Floats, step: float) -> tuple[Floats, Floats, Floats, float]:

@@ -26,6 +26,7 @@ from tearless.table.constraints import Constraints
 # One descent finds nearly all that the columns' own scores can, and they are dear.
 OWN_WORK = 1e9
 BRIEF_WORK = 2e8  # for a DAG that is only a start
+_DENSE = 0.5  # of the pairs
 _MANY_GAPS = 0.04  # of a column
 
 
@@ -72,9 +73,12 @@ def _as_lines(
 ) -> tuple[Scores, Refined] | None:
     """The best member of the DAG's class, if it is all lines and no score proposes a change.
 
-    That spares a search where only the noise is not Gaussian.
+    That spares a search where only the noise is not Gaussian. In a dense DAG, though, paths all but
+    cancel, and the Gaussian score may have chosen a wrong class that is all lines too.
     """
     if models.sample.discrete[: len(own)][own].any() or models.gaps.any():
+        return None
+    if dag[: len(own)].sum() > _DENSE * len(own) * (len(own) - 1) / 2:
         return None
     scores, pattern = models.scores(own, dag), cpdag(len(own), pairs(dag))
     apply_knowledge(pattern, *scores.gaussian.constraints)

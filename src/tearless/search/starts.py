@@ -52,7 +52,7 @@ def greedy(score: Gaussian) -> tuple[Start, float]:
     q, rank = R.diagonal().copy(), 0
     firsts = moments.outputs.cumsum() - moments.outputs
     scale = (1 + 1e-7 * np.arange(d) / d) / moments.outputs  # ties go to the first node
-    least = np.full(d, np.inf)
+    least, waiting = np.full(d, np.inf), np.ones(d, bool)
     order, variances = np.empty(d, np.int64), np.empty(d)
     pivots = range(starts[d], p)
     for t in range(d):
@@ -63,10 +63,12 @@ def greedy(score: Gaussian) -> tuple[Start, float]:
                 L[rank] = (R[c] - L[:rank, c] @ L[:rank]) / np.sqrt(q[c])
                 q = np.maximum(q - L[rank] ** 2, 1e-12 * R.diagonal())
                 rank += 1
-        np.minimum(least, np.add.reduceat(q[moments.targets], firsts) * scale, out=least)
+        np.minimum(
+            least, np.add.reduceat(q[moments.targets], firsts) * scale, out=least, where=waiting
+        )
         j = order[t] = least.argmin()
         variances[j] = least[j]
-        least[j] = scale[j] = np.inf
+        least[j], waiting[j] = np.inf, False
         pivots = range(starts[j], starts[j + 1])
     variance = np.median(variances[score.pooled]) if score.equal_noise else 1.0
     return Start(order, score.constraints.required), float(variance)

@@ -10,6 +10,7 @@ import numpy as np
 
 from tearless.context.finding import with_context
 from tearless.context.restoring import with_memory, without_memory
+from tearless.dag.hidden import factor_notices
 from tearless.dag.record import Record
 from tearless.display import monitored
 from tearless.graph import Graph
@@ -29,7 +30,7 @@ from tearless.scores.aims import check_conditions, with_targets
 from tearless.solvers import blas
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table
-from tearless.wording import counted, listed
+from tearless.wording import listed
 
 
 def learn(data: Any, **options: Any) -> Graph:
@@ -135,11 +136,7 @@ def finish(record: Record, table: Table, described: dict[str, Any], data: Any) -
             f"Significant, but too weak for the graph: {listed(weak)}. "
             "A lower `min_correlation` lets them in."
         )
-    if rank := report.settings.get("factors"):
-        notices.append(
-            f"The edges hold given {counted(rank, 'hidden factor')} of many columns, and are "
-            "straight lines. `factors=0` fits the table without any."
-        )
+    notices += factor_notices(record)
     if report.dropped:
         notices.append(
             f"Edges dropped to break cycles: {len(report.dropped)} (see report.dropped)."

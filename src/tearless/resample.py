@@ -12,10 +12,12 @@ import numpy as np
 from tearless.arrays import Ints
 from tearless.context.clearing import cleared
 from tearless.dag.equivalence import Pair
+from tearless.dag.hidden import factor_names
 from tearless.dag.record import Confidence, Edge, Record
 from tearless.errors import InputError
 from tearless.model.changes import refitted
 from tearless.model.fitting import fitted, scores_for
+from tearless.model.hidden import beside_factors
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.table.context import FEWEST_GROUPS
@@ -123,6 +125,9 @@ class Resampling:
         again = dict.fromkeys((i, j) for i, j in self.weighed if j in short)
         if several:
             links = refitted(fit, again, table, bool(self.curved)).links
+        elif rank := len(factor_names(fit)):  # They tie all the columns' fits together.
+            again = dict.fromkeys(self.weighed)
+            links = beside_factors(table, again, rank)[0].links
         else:
             scores = scores_for(table, again) if self.curved and self.loss == "l2" else None
             links = fitted(table, again, self.loss, scores).links

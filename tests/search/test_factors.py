@@ -127,3 +127,38 @@ def test_impossible_factors_are_refused():
         tearless.learn(drawn(100)[NAMES[:4]], factors=2)
     with pytest.raises(InputError, match="default search"):
         tearless.learn(drawn(100), factors=1, published=True)
+
+
+def one_factor(n, d):
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(n, 1)) * rng.uniform(0.8, 1.5, d) + rng.normal(size=(n, d))
+    table = pd.DataFrame(noise).add_prefix("s")
+    return table.assign(s1=table.s1 + 0.7 * table.s0)
+
+
+def test_conditions_are_resampled_turned_and_refitted_beside_the_factors():
+    table = one_factor(400, 8).assign(run=np.repeat(["u", "v"], 200))
+    table.loc[200:, "s5"] += 2
+    options = {"factors": 1, "model": "linear", "restarts": 0, "bootstrap": 4, "n_jobs": 1}
+    graph = tearless.learn(table, condition="run", **options)
+    (edge,) = graph.edges.itertuples()
+    assert edge.weight_low - 0.1 < edge.weight < edge.weight_high + 0.1
+
+    turned = graph.orient(edge.target, edge.source)
+    assert not turned.stale
+    assert turned.factors.shape == (8, 1)
+    assert turned.report.notices == graph.report.notices
+
+    again = graph.refit(table.assign(s6=table.s6 + 3 * (table.run == "v")))
+    assert again.weights == pytest.approx(graph.weights, abs=0.02)
+    assert set(again.targets.column) == {"s5", "s6"}
+    assert any("1 hidden factor" in notice for notice in again.report.notices)
+
+
+def test_an_edge_that_resamples_lack_is_weighed_beside_the_factors():
+    table = one_factor(600, 10)
+    table["s3"] += 0.35 * table.s2
+    graph = tearless.learn(table, factors=1, bootstrap=6, n_jobs=1, restarts=0)
+    edge = min(graph.edges.itertuples(), key=lambda edge: edge.support)
+    assert edge.support < 1
+    assert edge.weight_high < edge.weight + 0.15

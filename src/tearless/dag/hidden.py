@@ -12,6 +12,7 @@ from tearless.dag.equations import coefficients
 from tearless.dag.members import R
 from tearless.dag.record import Edge, Equation, Factors, Record
 from tearless.mechanisms import Mechanism
+from tearless.wording import counted
 
 SHOWN = 0.1  # the least standardised loading that pictures and other programs' files have
 
@@ -140,3 +141,12 @@ def _unused(graph: Record, name: str) -> str:
     while name in graph.names:
         name += "_"
     return name
+
+
+def factor_notices(graph: Record) -> list[str]:
+    if not (rank := len(factor_names(graph))):
+        return []
+    return [
+        f"The edges hold given {counted(rank, 'hidden factor')} of many columns, and are "
+        "straight lines. `factors=0` fits the table without any."
+    ]

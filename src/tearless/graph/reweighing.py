@@ -15,7 +15,7 @@ from tearless.dag.conditions import in_order
 from tearless.dag.editing import lag_suffixes, with_links
 from tearless.dag.equations import own_mechanism
 from tearless.dag.equivalence import Pattern
-from tearless.dag.hidden import factor_names
+from tearless.dag.hidden import factor_names, factor_notices
 from tearless.dag.members import R, outdated, unweighted, without_interval
 from tearless.dag.record import Edge, Record
 from tearless.dag.rounding import round_to_dag
@@ -63,7 +63,8 @@ def carried_over(graph: R, turned: R, table: Table | None) -> R:
     if exact or not graph.equations or any(edge.reason for edge in moved):
         return turned
     if graph.hidden_factors:  # They tie all the columns' fits together.
-        return replace(_fitted(turned, table, "l2", False), edits=turned.edits) if table else turned
+        whole = _fitted(turned, table, "l2", bool(graph.mechanisms)) if table else turned
+        return replace(whole, edits=turned.edits, report=turned.report)
     changed = {j for edge in moved for j in edge[:2]}
     part = replace(turned, links=tuple(edge for edge in turned.links if edge.target in changed))
     fit = _fitted(part, table or _drawn(graph), _loss(graph), bool(graph.mechanisms))
@@ -105,8 +106,6 @@ def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
     if rank and loss != "l2":
         raise InputError("A graph with hidden factors needs the l2 loss.")
     if len(table.context.conditions) > 1:
-        if rank:
-            raise InputError("Hidden factors cannot be refitted on conditions. Learn anew.")
         graph = refitted(graph, reasons, of_equal_weight(cleared(table)), choose)
     elif rank:
         plain = of_equal_weight(cleared(table))
@@ -135,7 +134,7 @@ def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
             for old, new in zip(before, graph.links, strict=True)
         ),
         model=model,
-        report=replace(graph.report, rows=rows, notices=table.notices),
+        report=replace(graph.report, rows=rows, notices=(*table.notices, *factor_notices(graph))),
         edits=(*graph.edits, f"Refitted the weights on {rows:,} rows."),
         stale=False,
     )

@@ -9,12 +9,15 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.dag.conditions import in_order
 from tearless.dag.equations import mechanisms_of
+from tearless.dag.hidden import factor_names
 from tearless.dag.members import R
 from tearless.dag.record import Change, Record
+from tearless.errors import InputError
 from tearless.mechanisms import Mechanism
 from tearless.mechanisms.laws import Law, Levels, Number
 from tearless.mechanisms.predictors import Predictor
 from tearless.model.fitting import Fitted, fitted
+from tearless.model.hidden import within_conditions
 from tearless.model.weights import Reasons, estimate
 from tearless.scores.departures import Departures
 from tearless.scores.experiment import Experiment, LawScore
@@ -31,9 +34,16 @@ _FIXED = 1e-6  # of its usual spread, under which a column was held at a value
 
 def refitted(record: R, reasons: Reasons, table: Table, choose: bool) -> R:
     """The record with these edges, and what the table's conditions change. With `choose`, each
-    column gets the model that suits it."""
+    column gets the model that suits it. Its hidden factors are fitted anew, and need all edges."""
     dag = _mask(reasons, table)
     experiment, own = Experiment.of(table, Constraints(dag, dag)), np.zeros(dag.shape[1], bool)
+    if rank := len(factor_names(record)):
+        if any(column.kind != "continuous" for column in table.columns):
+            raise InputError("With conditions, factors need all columns to be continuous numbers.")
+        within = experiment.conditions.within
+        table, factors = within_conditions(experiment.table, within, reasons, rank)
+        record = replace(record, hidden_factors=factors)
+        experiment = Experiment.of(table, Constraints(dag, dag))
     if choose:
         own = experiment.doubtful(dag, experiment.states(experiment.scores(), dag))
     return with_model(record, reasons, experiment, own & experiment.affords(own))

@@ -111,6 +111,21 @@ def beside_factors(table: Table, reasons: Reasons, rank: int) -> tuple[Fitted, F
     return Fitted(links, equations, ()), factors
 
 
+def within_conditions(
+    table: Table, within: Table, reasons: Reasons, rank: int
+) -> tuple[Table, Factors]:
+    """The table without the factors that vary within its conditions, and those.
+
+    `within` has the same rows, centred in each condition and standardised.
+    """
+    unit = beside_factors(within, reasons, rank)[1]
+    sd = deviations(table.moments)
+    B, K = np.array(unit.covariances) * sd, np.array(unit.scores) / sd
+    factors = Factors(tuple(table.moments.mean.tolist()), tuple(sd.tolist()), frozen(B), frozen(K))
+    rows = table.rows - drawn_factors(unit, within.rows) @ B
+    return replace(without_factors(table, factors), rows=rows), factors
+
+
 def hidden_links(
     table: Table, reasons: Reasons, pairs: Sequence[Pair], factors: Factors | None
 ) -> tuple[Edge, ...]:

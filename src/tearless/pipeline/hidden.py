@@ -10,9 +10,7 @@ from tearless.context.timeline import lasting
 from tearless.dag.equivalence import Pair, pairs
 from tearless.dag.record import Factors, Marks, Reason, Record
 from tearless.errors import InputError
-from tearless.mechanisms.predictors import frozen
-from tearless.model.hidden import beside_factors, drawn_factors, with_model, without_factors
-from tearless.model.least_squares import deviations
+from tearless.model.hidden import with_model, within_conditions, without_factors
 from tearless.model.weights import Reasons
 from tearless.orient.ancestral import ancestral
 from tearless.orient.confounding import confounded
@@ -74,12 +72,7 @@ def cleared_of_factors(task: Task, experiment: Experiment) -> tuple[Table, Facto
     if not (found := given_factors(replace(task, table=within), within, score, dag, True, effort)):
         return None
     reasons, rank = dict.fromkeys(pairs(found[1].parents)), task.settings["factors"]
-    unit = beside_factors(within, reasons, rank)[1]
-    sd = deviations(table.moments)
-    B, K = np.array(unit.covariances) * sd, np.array(unit.scores) / sd
-    factors = Factors(tuple(table.moments.mean.tolist()), tuple(sd.tolist()), frozen(B), frozen(K))
-    rows = table.rows - drawn_factors(unit, within.rows) @ B
-    return replace(without_factors(table, factors), rows=rows), factors
+    return within_conditions(table, within, reasons, rank)
 
 
 def with_hidden_causes(

@@ -12,7 +12,7 @@ import numpy as np
 from tearless.arrays import Ints
 from tearless.context.clearing import cleared
 from tearless.dag.equivalence import Pair
-from tearless.dag.hidden import factor_names
+from tearless.dag.hidden import factor_names, unexplained
 from tearless.dag.record import Confidence, Edge, Record
 from tearless.errors import InputError
 from tearless.model.changes import refitted
@@ -91,7 +91,7 @@ def bootstrap(
         else (record.links + record.missed_links, ())
     )
     links, missed = both[: len(record.links)], both[len(record.links) :] + frequent
-    return replace(record, links=links, missed_links=missed, report=report)
+    return replace(record, links=links, missed_links=unexplained(record, missed), report=report)
 
 
 @dataclass(frozen=True, eq=False)

@@ -249,3 +249,35 @@ def test_lags_categories_and_curves(table, tmp_path):
     assert said(tearless.learn(mixed, hidden=True)) == {
         (i, "y", "cause or hidden cause") for i in "ab"
     }
+
+
+def test_a_threshold_spares_the_evidence_for_a_hidden_link(table):
+    whole = tearless.learn(table)
+    assert said(tearless.learn(table, threshold=0.45)) == said(whole)
+    weak = table.assign(w=0.3 * table.a + np.random.default_rng(1).normal(size=len(table)))
+    for hidden in False, True:
+        cut = tearless.learn(weak, threshold=0.45, hidden=hidden)
+        assert said(cut) == said(tearless.learn(table, hidden=hidden))
+
+
+def test_a_hidden_link_is_neither_missed_nor_turned(table):
+    graph = tearless.learn(table, bootstrap=6, n_jobs=1)
+    assert graph.hidden_links
+    assert not graph.missed_links
+    with pytest.raises(InputError, match="linked by a hidden cause"):
+        graph.orient("y", "x")
+
+
+def test_a_graph_without_edges_has_the_same_headings(table, graph):
+    empty = tearless.learn(table[["a", "b"]], hidden=True).edges
+    assert empty.empty
+    assert list(empty) == list(graph.edges)
+
+
+def test_one_triangle_is_one_place_for_a_hidden_cause():
+    found = 0
+    for seed in range(10):
+        a, b, u, *noise = np.random.default_rng(seed).normal(size=(5, 2000))
+        columns = np.column_stack([a, b, a + u + noise[0], b + u + noise[1]])
+        found += len(tearless.learn(columns).hidden_links)
+    assert found >= 7

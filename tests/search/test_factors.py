@@ -162,3 +162,10 @@ def test_an_edge_that_resamples_lack_is_weighed_beside_the_factors():
     edge = min(graph.edges.itertuples(), key=lambda edge: edge.support)
     assert edge.support < 1
     assert edge.weight_high < edge.weight + 0.15
+
+
+def test_a_threshold_judges_the_strengths_beside_the_factors():
+    table = one_factor(400, 8)
+    (edge,) = tearless.learn(table, factors=1, restarts=0).links
+    assert tearless.learn(table, factors=1, restarts=0, threshold=0.99 * edge.strength).links
+    assert not tearless.learn(table, factors=1, restarts=0, threshold=1.01 * edge.strength).links

@@ -48,6 +48,11 @@ def remove_edge(graph: R, source: str, target: str, lag: int) -> R:
 def orient(graph: R, source: str, target: str) -> R:
     arrow = graph.position(source), graph.position(target)
     if not (edge := _between(graph, arrow)):
+        if any(set(link[:2]) == set(arrow) for link in graph.hidden_links):
+            raise InputError(
+                f"{source!r} and {target!r} are linked by a hidden cause, which has no direction. "
+                "For an arrow in its place, use remove_edge() and then add_edge()."
+            )
         raise InputError(f"There is no edge between {source!r} and {target!r}. Use add_edge().")
     edit = f"Oriented {_name(graph, arrow)}."
     if edge.marks:

@@ -150,3 +150,12 @@ def factor_notices(graph: Record) -> list[str]:
         f"The edges hold given {counted(rank, 'hidden factor')} of many columns, and are "
         "straight lines. `factors=0` fits the table without any."
     ]
+
+
+def unexplained(graph: Record, missed: Sequence[Edge]) -> tuple[Edge, ...]:
+    """The `missed` links, less those with which a DAG would imitate one of the hidden links."""
+    both_ways = [pair for link in graph.hidden_links for pair in (link[:2], link[1::-1])]
+    arrows = [graph.ends(edge) for edge in graph.links]
+    imitations = {frozenset((a, y)) for x, y in both_ways for a, j in arrows if j == x}
+    imitations |= set(map(frozenset, both_ways))
+    return tuple(edge for edge in missed if frozenset(graph.ends(edge)) not in imitations)

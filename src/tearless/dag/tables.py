@@ -32,7 +32,7 @@ def edge_table(graph: Record) -> Cells:
     }
     if any(edge.measure != "mark" and not graph.signed(edge) for edge in edges):
         table["signed"] = [graph.signed(edge) for edge in edges]
-    if graph.is_ancestral:
+    if _has_marks(graph):
         table["marks"] = [edge.marks for edge in edges]
     table |= _lags(graph, edges)
     if graph.report.options.get("bootstrap") or any(edge.confidence for edge in edges):
@@ -65,6 +65,11 @@ def target_table(graph: Record) -> Cells:
     }
 
 
+def _has_marks(graph: Record) -> bool:
+    """Without an edge to bear them, only the options tell."""
+    return graph.is_ancestral if graph.links else bool(graph.report.options.get("hidden"))
+
+
 def _ends(graph: Record, links: Sequence[Edge | WeakLink]) -> Cells:
     return {
         "source": [graph.label(link.source) for link in links],
@@ -78,7 +83,9 @@ def _lags(graph: Record, links: Sequence[Edge | WeakLink]) -> Cells:
 
 def _probabilities(graph: Record, edges: Sequence[Edge]) -> Cells:
     rated = any(edge.probability is not None for edge in edges)
-    if not (rated or (not edges and graph.report.settings.get("refined"))):
+    if not (
+        rated or (not edges and graph.report.settings.get("refined") and not _has_marks(graph))
+    ):
         return {}
     return {heading: [getattr(edge, heading) for edge in edges] for heading in PROBABILITIES}
 

@@ -19,15 +19,17 @@ def orient(
     monitor: Monitor,
     curves: bool = True,
     by_experiment: Iterable[Pair] = (),
+    colliding: Iterable[Pair] = (),
 ) -> dict[Pair, Reason | None]:
     """Give each edge of a DAG that obeys the constraints its reason, or None if undecided.
 
     An arrow that follows from others takes their reason. The columns' own scores may turn edges,
-    which gives another DAG of the same class.
+    which gives another DAG of the same class. The `colliding` arrows meet a hidden cause's.
     """
     d, edges = parents.shape[1], pairs(parents)
     allowed, required = constraints
     pattern = cpdag(d, edges)
+    pattern.orient(colliding)
     reasons: dict[Pair, Reason | None] = dict.fromkeys(pattern.directed(), "structure")
     reasons |= dict.fromkeys(apply_knowledge(pattern, allowed, required), "knowledge")
     for i, j in reasons:

@@ -4,16 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tearless.arrays import Bools, Ints
+from tearless.arrays import Ints
 from tearless.dag.conditions import in_order, renumbered
-from tearless.dag.equivalence import pairs
 from tearless.dag.hidden import factors_of, hidden_links_of
 from tearless.dag.record import Record
 from tearless.dag.rounding import round_to_dag
-from tearless.model.fitting import fitted
 from tearless.orient.reasons import orient
 from tearless.papers.task import Fit, Method, Task
-from tearless.pipeline.hidden import given_factors, rated, with_hidden_causes
+from tearless.pipeline.hidden import given_factors, modelled, rated, with_hidden_causes
 from tearless.pipeline.records import bare_record
 from tearless.scores.coarse import blurred
 from tearless.scores.gaussian import Gaussian
@@ -43,15 +41,17 @@ def by_default(method: Method, given: Task) -> Record:
     fit = method.fit(replace(task, table=scaled if options.loss == "l2" else table, monitor=half))
     scores, judges, found = _search(task, scaled, fit, method.linear)
     weak = () if task.is_resample else tuple(weak_links(scores, found.parents, monitor))
-    dag = _strong(task, scores, found.parents) if options.threshold else found.parents
 
     monitor.report("Orienting")
-    reasons = orient(judges, dag, constraints, table.with_units, monitor, scores is judges)
-    monitor.timed_out |= half.timed_out
+    reasons = orient(
+        judges, found.parents, constraints, table.with_units, monitor, scores is judges
+    )
     weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
     score = None if options.threshold else found.score
     record = bare_record(given, fit._replace(weights=weights), (), score=score)
     record = with_hidden_causes(task, scores, judges, reasons, record)
+    record = _strong(task, scores, judges, record) if options.threshold else record
+    monitor.timed_out |= half.timed_out
     record = record if task.is_resample else rated(task, found, record)
     record = replace(record, report=replace(record.report, timed_out=monitor.timed_out))
     return in_given_order(replace(record, weak_links=weak), order)
@@ -99,13 +99,28 @@ def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, 
     return scores, judges, found
 
 
-def _strong(task: Task, scores: Scores, dag: Bools) -> Bools:
+def _strong(task: Task, scores: Scores, judges: Scores, record: Record) -> Record:
     """Without the edges whose standardised weight is under the user's threshold."""
-    threshold, strong = task.setting("threshold", 0.0), task.constraints.required.copy()
-    links = fitted(task.table, dict.fromkeys(pairs(dag)), task.options.loss, scores).links
-    for ends, edge in zip(pairs(dag), links, strict=True):
-        strong[ends] |= edge.strength >= threshold
-    return strong
+    threshold, constraints = task.setting("threshold", 0.0), task.constraints
+    kept = {
+        record.ends(edge): edge
+        for edge in record.links
+        if edge.strength >= threshold or constraints.required[record.ends(edge)]
+    }
+    if len(kept) == len(record.links):
+        return record
+    reasons = {ends: edge.reason for ends, edge in kept.items()}
+    shared = [record.ends(link) for link in record.hidden_links]
+    if not task.options.hidden:  # An arrow may have rested on an edge that is gone.
+        dag = np.zeros_like(constraints.required)
+        for ends in kept:
+            dag[ends] = True
+        ends_of_links = {j for pair in shared for j in pair}
+        colliding = [(i, j) for (i, j), why in reasons.items() if why and j in ends_of_links]
+        units, curves = task.table.with_units, scores is judges
+        reasons = orient(judges, dag, constraints, units, task.monitor, curves, colliding=colliding)
+    marks = {ends: edge.marks for ends, edge in kept.items() if edge.marks}
+    return modelled(task, scores, reasons, shared, marks, record)
 
 
 def in_given_order(record: Record, order: Ints) -> Record:

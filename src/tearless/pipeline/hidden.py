@@ -8,6 +8,7 @@ import numpy as np
 from tearless.arrays import Bools
 from tearless.context.timeline import lasting
 from tearless.dag.equivalence import Pair, pairs
+from tearless.dag.hidden import unexplained
 from tearless.dag.record import Factors, Marks, Reason, Record
 from tearless.errors import InputError
 from tearless.model.hidden import with_model, within_conditions, without_factors
@@ -90,8 +91,20 @@ def with_hidden_causes(
         reasons = {e: _reason(task, e, marks[e]) for e in sorted(marks) if marks[e] != "<->"}
     elif options.loss == "l2" and not scores.gaussian.equal_noise:
         reasons, shared = confounded(judges, reasons, lasting(table) | bool(table.context.memory))
+    return modelled(task, scores, reasons, shared, marks, record)
+
+
+def modelled(
+    task: Task,
+    scores: Scores,
+    reasons: Reasons,
+    shared: list[Pair],
+    marks: dict[Pair, Marks],
+    record: Record,
+) -> Record:
+    """The record with these edges and hidden links, fitted beside any factors."""
     rank = task.settings.get("factors", 0)
-    record = with_model(record, table, reasons, shared, rank, options.loss, scores)
+    record = with_model(record, task.table, reasons, shared, rank, task.options.loss, scores)
     links = tuple(edge._replace(marks=marks.get(record.ends(edge))) for edge in record.links)
     return replace(record, links=links)
 
@@ -110,7 +123,7 @@ def rated(task: Task, found: Refined, record: Record) -> Record:
         else new
         for old, new in zip(record.links, links, strict=True)
     )
-    return replace(record, links=links, missed_links=missed)
+    return replace(record, links=links, missed_links=unexplained(record, missed))
 
 
 def _reason(task: Task, edge: Pair, marks: Marks) -> Reason | None:

@@ -53,7 +53,7 @@ class Basis:
             v = (v - mean @ v) / np.ptp(v)
             return np.asarray(v / np.sqrt(v @ H @ v))
 
-        ranks = (ordered.searchsorted(knots, "left") + ordered.searchsorted(knots, "right")) / 2
+        ranks = np.interp(knots, levels[0], levels[1].cumsum() - levels[1] / 2)
         counts = np.diff([0, *ranks[1:-1], len(x)])
         nominal, straight = nominal and k > 2, standard(knots)
         if nominal:
@@ -61,7 +61,7 @@ class Basis:
         elif k == 2:
             values, prior = straight[:, None], 2 * H[0, :1]
         else:
-            score = standard(ndtri(ranks.clip(0.5, len(x) - 0.5) / len(x)))
+            score = standard(ndtri(ranks / len(x)))
             bent = np.eye(k) - np.outer(straight, H @ straight)
             K = bent @ _smoothness(straight, score) @ bent.T
             values, prior = _components(K, H, k if k <= FEW else _CURVES)

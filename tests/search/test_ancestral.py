@@ -272,3 +272,12 @@ def test_a_graph_without_edges_has_the_same_headings(table, graph):
     empty = tearless.learn(table[["a", "b"]], hidden=True).edges
     assert empty.empty
     assert list(empty) == list(graph.edges)
+
+
+def test_one_triangle_is_one_place_for_a_hidden_cause():
+    found = 0
+    for seed in range(10):
+        a, b, u, *noise = np.random.default_rng(seed).normal(size=(5, 2000))
+        columns = np.column_stack([a, b, a + u + noise[0], b + u + noise[1]])
+        found += len(tearless.learn(columns).hidden_links)
+    assert found >= 7

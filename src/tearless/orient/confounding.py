@@ -39,7 +39,9 @@ def confounded(
         open_ = open_ and not (lasting[x] and lasting[y])
         if open_ and shared and private and not causes & reach([x], pattern.children):
             suspects[x, y] = shared
-    bar, gone, hidden = 2 * log(_ODDS * max(len(suspects), 1)), set[Pair](), list[Pair]()
+    # An undecided a - x makes suspects of both x -> y and a -> y, but they are one place.
+    places = {frozenset({*edge, *shared}) for edge, shared in suspects.items()}
+    bar, gone, hidden = 2 * log(_ODDS * max(len(places), 1)), set[Pair](), list[Pair]()
     for (x, y), shared in suspects.items():
         if {x, y} & {i for pair in hidden for i in pair} or not _are_lines(scores, dag, x, y):
             continue

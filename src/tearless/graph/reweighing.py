@@ -39,7 +39,7 @@ from tearless.table.table import Table, of_equal_weight, permuted
 
 def refit(graph: R, data: Any, loss: str | None, reading: dict[str, Any]) -> tuple[R, Held]:
     given = graph.report.options
-    straight = given.get("model") == "linear" or given.get("published")
+    straight = given.get("model") == "linear" or given.get("published") or given.get("transform")
     choose = loss is None and (graph.model == "nonlinear" or not straight)
     loss = loss or _loss(graph)
     table, options = table_for(graph, data, loss, reading)

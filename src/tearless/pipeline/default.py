@@ -67,7 +67,8 @@ def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, 
         monitor, options.random_state, options.restarts, exact=options.method == "exact"
     )
     scores = judges = Scores(gaussian)
-    linear_only = options.model == "linear" and options.loss == "l2"
+    # Ranks ask for lines in the normal scores, whose rounding would pass for a misfit.
+    linear_only = (options.model == "linear" or bool(options.transform)) and options.loss == "l2"
     # Where most columns are sure to get other models, the Gaussian DAG is only a start.
     brief = not linear_only and 2 * discrete(table).sum() > len(table.columns)
     first = effort._replace(work=BRIEF_WORK, restarts=0, exact=False) if brief else effort

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tearless.arrays import Floats, Ints
 from tearless.jit import bare_kernel, bare_subroutine
+from tearless.triangular import backward, cholesky, forward
 
 # What a condition has of its own: nothing; an intercept; that and a variance; both, and no parents;
 # or a whole equation.
@@ -72,42 +73,6 @@ def _pair(sums: Sums, a: int, b: int) -> int:
 
 
 @bare_subroutine
-def _factor(A: Floats) -> float:
-    """Cholesky's factor, in A's lower triangle. Returns what the others leave of the last."""
-    left = 0.0
-    for a in range(len(A)):
-        for b in range(a + 1):
-            left = A[a, b]
-            for c in range(b):
-                left -= A[a, c] * A[b, c]
-            if b < a:
-                A[a, b] = left / A[b, b]
-            else:  # A regressor may be a sum of the others, or constant.
-                A[a, a] = sqrt(max(left, 1e-12 * A[a, a] + 1e-14))
-    return max(left, 0.0)
-
-
-@bare_subroutine
-def _forward(L: Floats, x: Floats, K: int) -> float:
-    """Solve L u = x in place, on the first K entries. Returns u · u."""
-    total = 0.0
-    for a in range(K):
-        for b in range(a):
-            x[a] -= L[a, b] * x[b]
-        x[a] /= L[a, a]
-        total += x[a] * x[a]
-    return total
-
-
-@bare_subroutine
-def _backward(L: Floats, x: Floats, K: int) -> None:
-    for a in range(K - 1, -1, -1):
-        for b in range(a + 1, K):
-            x[a] -= L[b, a] * x[b]
-        x[a] /= L[a, a]
-
-
-@bare_subroutine
 def _centre(means: Floats, between: Floats, D: Floats) -> None:
     """A column's means, less their average under these weights."""
     top, bottom = 0.0, 1e-300
@@ -143,7 +108,7 @@ def _middle(x: Floats, weights: Floats) -> float:
 
 @bare_subroutine
 def _own_fits(pool: Floats, room: Room) -> None:
-    """What each condition's own regression leaves: `_factor`, in all of them at once."""
+    """What each condition's own regression leaves: `cholesky`, in all of them at once."""
     G, size, own = room.G, len(room.G), room.each[OWN]
     for a in range(size):
         for b in range(a + 1):
@@ -180,10 +145,10 @@ def _fit(sums: Sums, columns: Ints, room: Room) -> None:
         _centre(sums.means[columns[a]], between, D[a])
         for b in range(a + 1):
             L[a, b] = _product(pool[room.slots[a, b]], within, D[a], D[b], between)
-    _factor(L)
+    cholesky(L)
     for a in range(K):
         beta[a] = L[K, a]
-    _backward(L, beta, K)
+    backward(L, beta, K)
     beta[K], total = -1.0, 1e-300
     for e in range(len(rss)):
         total += between[e]
@@ -201,7 +166,7 @@ def _fit(sums: Sums, columns: Ints, room: Room) -> None:
                 for e in range(len(rss)):
                     u[e] -= L[a, b] * before[e]
         for e in range(len(rss) * (a < K)):
-            u[e] /= L[a, a]
+            u[e] *= L[a, a]
             lever[e] += u[e] * u[e]
 
 
@@ -247,10 +212,8 @@ def _choose(
         each[NEXT, e], each[VARIANCE, e] = best, variance
         if most / trust[e] < least:
             anchor, least = e, most / trust[e]
-    each[NEXT, anchor], each[VARIANCE, anchor] = (
-        SAME,
-        v,
-    )  # Some condition keeps the shared equation.
+    # Some condition keeps the shared equation.
+    each[NEXT, anchor], each[VARIANCE, anchor] = SAME, v
     return cost
 
 
@@ -312,11 +275,11 @@ def _hopes(C: Floats, columns: Ints, room: Room, n: int) -> None:
     for a in range(K + 1):
         for b in range(a + 1):
             A[a, b] = C[columns[a], columns[b]]
-    left = _factor(A) + 1e-300
+    left = cholesky(A) + 1e-300
     for c in range(len(C)):
         rest[c] = C[c, c]
     for a in range(K + 1):
-        z, row, scale = Z[a], C[columns[a]], 1 / A[a, a] if a < K else 1.0
+        z, row, scale = Z[a], C[columns[a]], A[a, a] if a < K else 1.0
         for c in range(len(C)):
             z[c] = scale * row[c]
         for b in range(a):
@@ -350,8 +313,8 @@ def _gain(
         u[a] = _product(pool[_pair(sums, c, columns[a])], within, x, D[a], between)
         along -= beta[a] * u[a]
     size = _product(pool[_pair(sums, c, c)], within, x, x, between)
-    size = max(size - _forward(L, u, K), 1e-10 * size + 1e-300)
-    _backward(L, u, K)
+    size = max(size - forward(L, u, K), 1e-10 * size + 1e-300)
+    backward(L, u, K)
     gain = -rows * log(max(1 - along * along / size / error, 1e-12))
     for e in range(len(x)):
         if SHIFT <= states[e] <= NOISE:
@@ -395,7 +358,7 @@ def regress(
     for a in range(K):
         for b in range(K):
             u[b] = a == b
-        share = beta[a] ** 2 / (_forward(room.squares[0], u, K) + 1e-300)
+        share = beta[a] ** 2 / (forward(room.squares[0], u, K) + 1e-300)
         need = rows * log(1 + share / error)
         # Without this parent, the conditions that move it could pay for a shift instead.
         for e in range(len(trust)):

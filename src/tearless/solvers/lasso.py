@@ -8,6 +8,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.jit import bare_subroutine, kernel, plain
+from tearless.triangular import backward, forward
 
 # The columns of the result, which has a row per weight that was or is in use.
 OLD, NEW, DRIFT, WALKS = range(4)
@@ -115,7 +116,8 @@ def solve_lassos(
             result[row, NEW] = result[row, DRIFT] = 0.0
         for a in range(k):
             x[a] = 2 * result[place[a], WALKS] * w[a] / scale[j]
-        _solve(L, x, k)
+        forward(L, x, k)
+        backward(L, x, k)
         for a in range(k):
             result[place[a], NEW], result[place[a], DRIFT] = w[a], x[a]
         sizes[j] = end - begin
@@ -142,7 +144,8 @@ def _minimise(
     while leaving >= 0:
         for a in range(k):
             x[a] = linear[j, S[a]] - lam * sign[a]
-        _solve(L, x, k)
+        forward(L, x, k)
+        backward(L, x, k)
         t, leaving = 1.0, plain(-1)
         for a in range(k):
             if x[a] * sign[a] < 0 and w[a] / (w[a] - x[a]) <= t:
@@ -254,17 +257,3 @@ def _shrink_factor(L: Floats, gone: int, k: int, spare: Floats) -> None:
         for a in range(b + 1, k):
             L[a - 1, b - 1] = cosine * L[a, b] + sine * spare[a]
             spare[a] = cosine * spare[a] - sine * L[a, b]
-
-
-@bare_subroutine
-def _solve(L: Floats, x: Floats, k: int) -> None:
-    """Overwrite x with (L Lᵀ)⁻¹ x."""
-    for a in range(k):
-        entry = x[a]
-        for b in range(a):
-            entry -= L[a, b] * x[b]
-        x[a] = entry * L[a, a]
-    for a in range(k - 1, -1, -1):
-        entry = x[a] = x[a] * L[a, a]
-        for b in range(a):
-            x[b] -= L[a, b] * entry

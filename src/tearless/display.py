@@ -1,12 +1,11 @@
 """The progress of a fit, shown on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Event
 from time import monotonic
-from typing import Any
 
+from tearless.jit.ahead import on_first_compilation
 from tearless.monitor import Monitor
 from tearless.options import Options
 
@@ -56,23 +55,3 @@ def monitored(options: Options) -> Iterator[Monitor]:
         yield monitor
     ending = "Stopped at the time limit after" if monitor.timed_out else "Done in"
     console.print(f"{ending} {monotonic() - start:.2f} s.", style="dim")
-
-
-@contextmanager
-def on_first_compilation(announce: Callable[[], None]) -> Iterator[None]:
-    """Call `announce` when Numba first has to compile. A kernel from the cache does not count."""
-    from numba.core import event
-
-    announced = Event()
-
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: Any) -> None:
-            if not announced.is_set():
-                announced.set()
-                announce()
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
-        yield

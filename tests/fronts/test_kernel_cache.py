@@ -1,13 +1,19 @@
 """A damaged, stale or unwritable cache costs a compilation and nothing else."""
 
 import importlib
+import subprocess
 import sys
 
+import psutil
 import pytest
 from numba.core import config
 
 import tearless
-from tearless import jit
+from tearless.jit import cache
+from tearless.jit.ahead import rehearsing
+from tearless.pipeline.rehearsal import column_models, order_search
+from tearless.scores.terms import select
+from tearless.search.moves import advance
 
 MODULES = {
     "top": "from tearless.toy import (\n    middle,\n)\nfrom tearless.jit import kernel\n"
@@ -28,7 +34,7 @@ def toy(tmp_path, monkeypatch):
     for name, text in MODULES.items():
         (folder / f"{name}.py").write_text(text)
     monkeypatch.setattr(tearless, "__path__", [*tearless.__path__, str(tmp_path)])
-    monkeypatch.setattr(jit, "__file__", str(tmp_path / "jit.py"))
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "jit/cache.py"))
     monkeypatch.setattr(config, "CACHE_DIR", "")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     return folder
@@ -95,3 +101,40 @@ def test_a_file_that_can_be_neither_read_nor_written_is_done_without(toy):
     file.unlink()
     file.mkdir()
     assert [run(), run()] == [(21, True), (21, True)]
+
+
+def test_of_processes_that_want_a_kernel_at_once_only_one_compiles(toy):
+    code = f"""
+import tearless
+tearless.__path__.append({str(toy.parent)!r})
+from tearless.toy.top import answer
+input("ready\\n")
+print(answer(10), len(answer.stats.cache_misses))
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    both = [subprocess.Popen([sys.executable, "-c", code], **pipes) for _ in range(2)]
+    assert [each.stdout.readline() for each in both] == ["ready\n"] * 2
+    for each in both:
+        print(file=each.stdin, flush=True)
+    assert sorted(each.communicate()[0] for each in both) == ["21 0\n", "21 1\n"]
+
+
+def test_rehearsals_start_only_once_something_compiles_and_end_with_the_block(toy):
+    def helpers():
+        return [p for p in psutil.Process().children() if "as job" in p.cmdline()[-1]]
+
+    for expected in 1, 0:
+        with rehearsing(lambda: [order_search]):
+            assert not helpers()
+            run()
+            assert len(helpers()) == expected
+        assert not helpers()
+
+
+@pytest.mark.parametrize(("job", "kernel"), [(order_search, advance), (column_models, select)])
+def test_a_rehearsal_compiles_what_a_fit_uses(job, kernel):
+    """Its failure would go unseen, and another signature would be wasted."""
+    tearless.learn(tearless.simulate(20, 300, mechanism="mim", categories=0.2).data, restarts=0)
+    before = kernel.signatures
+    job()
+    assert kernel.signatures == before != []

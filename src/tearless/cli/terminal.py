@@ -40,7 +40,8 @@ def pipe(text: str | bytes) -> None:
 @contextmanager
 def explaining_the_first_run(options: dict[str, Any]) -> Iterator[None]:
     """Say why the first run is slow, even where there is no progress display to say it."""
-    from tearless.display import COMPILING, on_first_compilation
+    from tearless.display import COMPILING
+    from tearless.jit.ahead import on_first_compilation
 
     silent = "progress" not in options and not sys.stderr.isatty()
     with on_first_compilation(lambda: say(COMPILING) if silent else None):

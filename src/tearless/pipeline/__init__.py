@@ -1,8 +1,11 @@
 """From a typed table to a graph: the method, then rounding or refinement, then the weights."""
 
+from functools import partial
+
 from tearless.context.clearing import cleared
 from tearless.context.restoring import restored
 from tearless.dag.record import Record
+from tearless.jit.ahead import rehearsing
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.papers.registry import method_for
@@ -10,6 +13,7 @@ from tearless.papers.task import Task
 from tearless.pipeline.conditions import by_conditions
 from tearless.pipeline.default import by_default
 from tearless.pipeline.published import as_published
+from tearless.pipeline.rehearsal import rehearsals
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table, of_equal_weight
 
@@ -30,5 +34,6 @@ def fit_table(
         allowed = constraints.allowed & table.clearing.allowed | constraints.required
         narrowed = constraints._replace(allowed=allowed)
     task = Task(of_equal_weight(table), narrowed, options, monitor, is_resample=is_resample)
-    record = run(method_for(options), task)
+    with rehearsing(partial(rehearsals, table, options)):
+        record = run(method_for(options), task)
     return restored(record, table, constraints, options.loss)

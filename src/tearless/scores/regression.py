@@ -4,7 +4,7 @@ from math import exp, expm1, log, sqrt
 from typing import NamedTuple
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.jit import bare_subroutine, inlined, plain
+from tearless.jit import bare_subroutine, plain
 from tearless.scores.gaussian import RESOLUTION
 from tearless.scores.memo import COST, HEADER, HELD, LOG_DET, NODE, TIE, USED, WORK, Memo, enter
 
@@ -159,7 +159,7 @@ def _growth(
     return expm1(log_ratio)
 
 
-@inlined
+@bare_subroutine
 def _spare_parent(problem: Problem, factor: Factor, j: int, k: int, K: int, rate: float) -> int:
     """Which of its k parents j gains most by dropping, or -1."""
     starts, H, n, M = problem.starts, problem.crowding, problem.n, factor.M
@@ -184,7 +184,7 @@ def _spare_parent(problem: Problem, factor: Factor, j: int, k: int, K: int, rate
     return spare
 
 
-@inlined
+@bare_subroutine
 def _additions(
     problem: Problem, factor: Factor, counts: Ints, j: int, k: int, K: int, rate: float, out: Ints
 ) -> int:

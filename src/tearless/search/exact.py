@@ -16,7 +16,7 @@ from tearless.search.subsets import OutOfTime, best_order, other_bits
 
 MAX_COLUMNS = 24  # The tables then take 1.7 GiB.
 MAX_WORK = 2**31  # parent sets, each counted by the square of a node's mean width
-QUICK_WORK = 2**20
+MOST_QUICK, QUICK_WORK = 16, 2**20  # columns, and their work
 OWN_WORK = 2**12  # of one family on 1000 rows, under a column's own score
 
 
@@ -43,7 +43,7 @@ def is_quick(scores: Scores) -> bool:
     """Whether `exact` takes only a moment: up to 16 Gaussian columns, or 6 others."""
     score = scores.gaussian
     solves = 16 if score.equal_noise else 1
-    return score.moments.d <= 16 and solves * work(scores) <= QUICK_WORK
+    return score.moments.d <= MOST_QUICK and solves * work(scores) <= QUICK_WORK
 
 
 def is_feasible(scores: Scores) -> bool:

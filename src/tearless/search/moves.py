@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tearless.arrays import Bools, Ints
-from tearless.jit import bare_kernel, bare_subroutine, inlined, plain
+from tearless.jit import bare_kernel, bare_subroutine, plain
 from tearless.scores.memo import (
     COST,
     FAILED,
@@ -89,7 +89,7 @@ def _step(memo: Memo, place: Ints, j: int, f: int) -> tuple[int, int, int]:
     return k + 1, key ^ keys[i], at
 
 
-@inlined
+@bare_subroutine
 def _select(problem: Problem, memo: Memo, factor: Factor, place: Ints, j: int, f: int) -> int:
     """Stepwise selection of j's parents among the nodes placed before it, from the family f."""
     words, counts = memo.words, memo.counts
@@ -152,7 +152,7 @@ def _next_event(words: Ints, place: Ints, f: int, here: int, step: int) -> int:
     return here + step * nearest
 
 
-@inlined
+@bare_subroutine
 def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> bool:
     """Carry v past the other nodes, back and then ahead, and leave it at its best place.
 
@@ -257,7 +257,7 @@ def _kick(problem: Problem, memo: Memo, walk: Walk) -> None:
     counts[FITTED] = min(counts[FITTED], low)
 
 
-@inlined
+@bare_subroutine
 def _keep_or_undo(memo: Memo, walk: Walk, tie: float) -> None:
     """Go back to the DAG before the last kick, if that was better."""
     order, family, kept, change = walk.order, walk.family, walk.kept_family, 0.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats
 from tearless.context.clearing import cleared
-from tearless.context.projection import Projection
+from tearless.context.projection import Projection, zeroed
 from tearless.context.sketch import sketch
 from tearless.context.sorting import Sorting, blocks_of, is_arranged, one_way, sorting_of, switches
 from tearless.context.timeline import (
@@ -35,44 +35,49 @@ _HARMFUL = 2.0  # From here on, rows count for less.
 _SEVERE = 4.0  # From here on, the earlier rows become parents.
 _ENDLESS = 25.0  # The dependence reaches further than it was followed.
 _MOST_LAGS, _MOST_MEMORY, _MOST_LAGGED_COLUMNS = 14, 3, 600
+# So many rows show any lag that is strong enough for an edge. They are taken in stretches.
+_AMPLE, _STRETCH = 10_000, 1000
+_BATCHES = (
+    "The rows seem to come in batches, at different levels, and are pooled. If a column names the "
+    "batches, give it as `condition`. If the rows are in time order, give `time`."
+)
 
 
 def with_context(table: Table, options: Options) -> Table:
     """Unless the user has said that the rows follow each other, they must show it clearly."""
     if options.published and options.group is not None:
         raise InputError("A published method has no levels for groups. Leave out `published`.")
-    automatic, stated = options.lags == "auto", table.context.in_time
-    table = _with_usable_groups(table, options)
+    table, automatic = _with_usable_groups(table, options), options.lags == "auto"
+    stated = table.context.in_time
     # Copies of a row stand together, and so do the rows of a condition.
     explained = options.frequencies is not None or (options.condition is not None and not stated)
-    off = options.published or options.independent or explained or len(table.rows) < _FEWEST_ROWS
-    if off and not automatic:
-        return _told(replace(table, context=replace(table.context, in_time=False)), [])
-    ordered, terms, inflated = in_order(table), list[Term](), 1.0
-    if not off:
-        terms, inflated = _examined(ordered, stated)
-    if not (stated or table.context.step) and inflated <= _SEVERE and _are_batches(terms, ordered):
-        notice = (
-            "The rows seem to come in batches, at different levels, and are pooled. If a column "
-            "names the batches, give it as `condition`. If the rows are in time order, give `time`."
-        )
-        return _told(replace(table, notices=(*table.notices, notice)), [])
-    if not (stated or terms or inflated > (_HARMFUL if len(table.rows) > _FEW_ROWS else _SEVERE)):
-        return _told(table, [])
+    if options.published or options.independent or explained or len(table.rows) < _FEWEST_ROWS:
+        table = replace(table, context=replace(table.context, in_time=False))
+        return _told(_with_chosen_lags(in_order(table), [], options) if automatic else table, [])
 
-    table = replace(ordered, context=replace(ordered.context, in_time=not off))
+    terms, inflated = _examined(ordered := in_order(table), stated)
+    if not stated:
+        if not table.context.step and inflated <= _SEVERE and _are_batches(terms, ordered):
+            return _told(replace(table, notices=(*table.notices, _BATCHES)), [])
+        if not terms and inflated <= (_HARMFUL if len(table.rows) > _FEW_ROWS else _SEVERE):
+            return _told(table, [])
+    table = replace(ordered, context=replace(ordered.context, in_time=True))
     if automatic:
-        linked = follows(table.context, strictly=options.time is not None)
-        lags, most = _depth(table, terms, linked, _MOST_LAGS)
-        if np.count_nonzero(depths(linked) >= lags) < 2:
-            raise InputError("lags='auto' needs rows that follow each other, and there are none.")
-        notice = f"Chose lags={lags}, of up to {most}: no link reaches further back."
-        table = replace(lagged(table, lags, linked), notices=(*table.notices, notice))
-        table = _with_usable_groups(table, options)
+        table = _with_chosen_lags(table, terms, options)
     elif inflated > _SEVERE and options.condition is None:
         depth, _ = _depth(table, terms, follows(table.context), _MOST_MEMORY)
         table = replace(table, context=replace(table.context, memory=depth))
     return _told(_with_terms(table, terms, table.lags + table.context.memory), terms, stated)
+
+
+def _with_chosen_lags(table: Table, terms: list[Term], options: Options) -> Table:
+    linked = follows(table.context, strictly=options.time is not None)
+    lags, most = _depth(table, terms, linked, _MOST_LAGS)
+    if np.count_nonzero(depths(linked) >= lags) < 2:
+        raise InputError("lags='auto' needs rows that follow each other, and there are none.")
+    notice = f"Chose lags={lags}, of up to {most}: no link reaches further back."
+    table = replace(lagged(table, lags, linked), notices=(*table.notices, notice))
+    return _with_usable_groups(table, options)
 
 
 def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
@@ -80,19 +85,11 @@ def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
     context, moments = table.context, table.moments
     assert context.time is not None
     q, linked = moments.starts[moments.d], follows(context)
-    X = np.nan_to_num(table.rows[:, :q] - moments.mean[:q], copy=False)
+    X = zeroed(table.rows[:, :q] - moments.mean[:q])
     X /= np.sqrt(moments.C.diagonal()[:q]).clip(1e-150)
-    sorting = Sorting(context.group, None)
-    if not stated:
-        # Columns that seldom change come in blocks in any table.
-        lively = (X[1:] != X[:-1]).mean(axis=0) > 0.25 if discrete(table).any() else slice(None)
-        if not _moves((X if context.group is None else _rest(X, sorting))[:, lively], table):
-            return [], 1.0
-    if not stated and one_way(X) < _GROWING:
-        sorting = sorting_of(table, context.group)
-        arranged = not context.step and is_arranged(X, sorting.curves is not None)
-        if arranged or _is_merely_sorted(X, sorting, table):
-            return [], 1.0
+    sorting = Sorting(context.group, None) if stated else _sorting_in_time(X, table)
+    if sorting is None:
+        return [], 1.0
     if moments.seen is not None:
         X = np.where(np.isnan(table.rows[:, :q]), _carried(table.rows[:, :q], X), X)
     # What a treatment explains once it is switched on is no trend, and no shift of level.
@@ -113,6 +110,20 @@ def _examined(table: Table, stated: bool) -> tuple[list[Term], float]:
     return terms, worst if reaches else 1.0
 
 
+def _sorting_in_time(X: Floats, table: Table) -> Sorting | None:
+    """What the rows are sorted by, or None if their order shows no time beyond that."""
+    groups = Sorting(table.context.group, None)
+    # Columns that seldom change come in blocks in any table.
+    lively = (X[1:] != X[:-1]).mean(axis=0) > 0.25 if discrete(table).any() else slice(None)
+    if not _moves((X if groups.cells is None else _rest(X, groups))[:, lively], table):
+        return None
+    if one_way(X) >= _GROWING:
+        return groups
+    sorting = sorting_of(table, groups.cells)
+    arranged = not table.context.step and is_arranged(X, sorting.curves is not None)
+    return None if arranged or _is_merely_sorted(X, sorting, table) else sorting
+
+
 def _are_batches(terms: list[Term], table: Table) -> bool:
     """Whether the level shifts as it does between stacked tables: often, or for a few rows only."""
     shifts, t = [term.size for term in terms if term.kind == "shift"], table.context.time
@@ -131,10 +142,8 @@ def _is_merely_sorted(X: Floats, sorting: Sorting, table: Table) -> bool:
         return False
     if not _moves(E := _varying(_rest(X, blocks)), table):
         return True
-    linked, key = (
-        follows(table.context),
-        blocks.cells if blocks.curves is None else blocks.curves[:, 0],
-    )
+    linked = follows(table.context)
+    key = blocks.cells if blocks.curves is None else blocks.curves[:, 0]
     blocked = key is not None and 4 <= len(np.unique(key)) <= len(X) / 4  # no switch, and no clock
     if not (blocked or 2 * discrete(table).sum() > len(table.columns)):
         return False
@@ -180,6 +189,8 @@ def _depth(table: Table, terms: list[Term], linked: Bools, most: int) -> tuple[i
     most = max(min(most, room, max(_MOST_LAGGED_COLUMNS // len(table.moments.C), 2)), 1)
     if most == 1:
         return 1, 1
+    stretch = np.arange(len(linked)) // _STRETCH
+    linked = linked & (stretch % max(len(linked) // _AMPLE, 1) == 0)
     whole = replace(table, rows=filled(table), moments=replace(table.moments, seen=None))
     deep = cleared(_with_terms(lagged(whole, most, linked), terms, most))
     constraints = Constraints.none(deep.moments.m, d)
@@ -225,11 +236,11 @@ def _told(table: Table, terms: list[Term], stated: bool = True) -> Table:
         )
     if terms:
         notices.append(f"Taken out of every column: {_described(terms, context.step)}.")
-    if (terms or context.memory or context.group is not None) and len(table.rows) < table.moments.n:
-        told = (
+    sampled = context.weight is None and len(table.rows) < table.moments.n
+    if sampled and (terms or context.memory or context.group is not None):
+        notices.append(
             f"The fit rests on a sample of {len(table.rows):,} of the {table.moments.n:,.0f} rows."
         )
-        notices += [told] * (context.weight is None)
     if context.memory:
         notices.append(
             f"Rows resemble the ones before them, so each edge is judged given the last "
@@ -240,16 +251,15 @@ def _told(table: Table, terms: list[Term], stated: bool = True) -> Table:
 
 def _described(terms: list[Term], step: float) -> str:
     kinds, names = [term.kind for term in terms], calendar(step)
-    parts = ["what all series share at each time"] * ("times" in kinds)
+    parts = ["what all series share at each time"] if "times" in kinds else []
     if degree := max((term.size for term in terms if term.kind == "trend"), default=0):
         parts.append("a straight trend" if degree == 1 else "a curved trend")
     periods = {term.size for term in terms if term.kind in ("wave", "profile", "swell")}
     for period in sorted(periods):
         overtone = any(p > period and abs((p / period + 0.5) % 1 - 0.5) < 1e-9 for p in periods)
         if period in names or not overtone:
-            parts.append(
-                f"a season of {period:.4g} steps" + f" ({names.get(period)})" * (period in names)
-            )
+            name = f" ({names[period]})" if period in names else ""
+            parts.append(f"a season of {period:.4g} steps{name}")
     if shifts := kinds.count("shift"):
         parts.append(f"{counted(shifts, 'shift')} of level")
     return listed(parts)

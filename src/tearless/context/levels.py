@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.context.projection import group_means
+from tearless.context.projection import group_means, zeroed
 from tearless.table.moments import Moments
 
 _LONG = 100  # rows of a series, from which on its mean biases no lag by as much as 0.02
@@ -32,7 +32,7 @@ def between(
     U = (means[:, :q] - means @ W) * np.sqrt(trust)[:, None]
     Z = means[:, :q] * np.sqrt(trust)[:, None]
     effects, shares = np.zeros((q, q)), np.ones(moments.d)
-    noise = np.nanmean((rest[:, :q] - np.nan_to_num(rest) @ W) ** 2, axis=0)
+    noise = np.nanmean((rest[:, :q] - zeroed(rest) @ W) ** 2, axis=0)
     for j in np.flatnonzero(~constant[: moments.d]).tolist():
         own = owner[:q] == j
         used = _chosen(U[:, own], Z, owner[:q], constant[: moments.d], 2 * log(n))
@@ -73,19 +73,19 @@ def unbiased(rest: Floats, group: Ints, q: int) -> Floats:
     sizes = sizes[sizes > 1]
     if sizes.mean() > _LONG or n < 3 * p + len(sizes):
         return rest
-    Y, X = np.split(np.nan_to_num(rest), [q], axis=1)
+    Y, X = np.split(zeroed(rest), [q], axis=1)
     # How many pairs of one group's rows are h steps apart, by the weight that its mean gives them.
     pairs = [(sizes - h).clip(0) @ (1 / (sizes - 1)) for h in range(1, min(sizes.max(), _LONG))]
     XX, XY = X.T @ X, X.T @ Y
     inverse = np.linalg.pinv(XX, 1e-12, hermitian=True)
     A = plain = inverse @ XY
-    moved = np.inf
+    YY, moved = Y.T @ Y, np.inf
     for _ in range(_ROUNDS):
         state, bias = np.eye(q, p - q), np.zeros((q, p - q))
         for count in pairs:  # `state` is what a unit of noise has become, in each lagged column.
             bias += count * state
             state = np.hstack([state @ A, state[:, : p - 2 * q]])
-        new = plain + inverse @ bias.T @ (Y.T @ Y - A.T @ XY - XY.T @ A + A.T @ XX @ A) / n
+        new = plain + inverse @ bias.T @ (YY - A.T @ XY - XY.T @ A + A.T @ XX @ A) / n
         if not 1e-4 < (step := np.abs(new - A).max()) < moved:
             break
         A, moved = new, step

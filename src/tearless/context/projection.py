@@ -1,19 +1,28 @@
 """Least squares on the context: each group's own level, and some columns."""
 
+from typing import Any
+
 import numpy as np
 
 from tearless.arrays import Floats, Ints
 
 
+def zeroed(X: Floats) -> Floats:
+    """With 0 in each missing cell. If there is none it is X itself, and no copy."""
+    return np.where(np.isnan(X), 0.0, X) if np.isnan(X.sum()) else X
+
+
 def group_means(X: Floats, group: Ints, weight: Floats | None = None) -> Floats:
     """A row for each group, over the cells that are not missing."""
-    w = np.ones(len(X)) if weight is None else weight
-    means = np.empty((group.max() + 1, X.shape[1]))
-    for j, x in enumerate(X.T):
-        own = np.where(np.isnan(x), 0.0, w)
-        means[:, j] = np.bincount(group, own * np.nan_to_num(x))
-        means[:, j] /= np.bincount(group, own).clip(1e-300)
-    return means
+    from scipy.sparse import csc_array
+
+    weight = np.ones(len(X)) if weight is None else weight
+    members: Any = csc_array((weight, group, np.arange(len(X) + 1)), (group.max() + 1, len(X)))
+    sums, totals = members @ X, members.sum(axis=1)[:, None]
+    if np.isnan(sums).any():
+        seen = ~np.isnan(X)
+        sums, totals = members @ np.where(seen, X, 0.0), members @ seen
+    return np.asarray(sums / totals.clip(1e-300))
 
 
 class Projection:
@@ -29,15 +38,20 @@ class Projection:
             X = X - self.w @ X / len(X)
         else:
             X = X - group_means(X, self.group, self.weight)[self.group]
-        return X - self.Q @ (self.Q.T * self.w @ X) if self.Q.size else X
+        if self.Q.size:
+            X -= self.Q @ (self._weighted(self.Q).T @ X)
+        return X
 
     def new(self, B: Floats) -> Floats:
         """An orthonormal basis of what the columns B would add."""
         B = self.rest(B / np.sqrt(self.w @ (B * B)).clip(1e-300))
-        values, vectors = np.linalg.eigh(B.T * self.w @ B)
+        values, vectors = np.linalg.eigh(self._weighted(B).T @ B)
         return np.asarray(B @ (vectors[:, values > 1e-10] / np.sqrt(values[values > 1e-10])))
 
     def add(self, B: Floats | None) -> "Projection":
         if B is not None and B.size:
             self.Q = np.hstack([self.Q, self.new(B)])
         return self
+
+    def _weighted(self, B: Floats) -> Floats:
+        return B if self.weight is None else B * self.w[:, None]

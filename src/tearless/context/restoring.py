@@ -1,21 +1,23 @@
 """From the table that the search saw back to the user's."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from tearless.arrays import Bools, Floats
 from tearless.context.clearing import cleared
+from tearless.context.projection import zeroed
 from tearless.context.timeline import follows, lagged, lasting
 from tearless.dag.equations import coefficients
-from tearless.dag.equivalence import Pair, cpdag, pairs
+from tearless.dag.equivalence import Pair, Pattern, cpdag, reach
 from tearless.dag.hidden import factor_names
 from tearless.dag.members import R
 from tearless.dag.record import Edge, Record
+from tearless.mechanisms import Mechanism
 from tearless.model.fitting import Fitted, fitted, scores_for
 from tearless.model.hidden import with_model, without_factors
-from tearless.model.weights import Reasons, describe
-from tearless.search.lookahead import descendants
+from tearless.model.weights import Reasons, describe, estimate
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table, of_equal_weight
 from tearless.wording import listed
@@ -39,17 +41,55 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
     """The record of `table`, from that of the `deep` one that `with_memory` made of it."""
     if deep.lags == table.lags:
         return record
+    links, across = _folded(record, lasting(deep))
+    if record.is_ancestral:
+        links = _unmarked(record, links, table, loss)
+        record = replace(record, hidden_links=())
+    if rank := len(factor_names(record)):
+        plain = of_equal_weight(cleared(table))
+        now = with_model(record, plain, dict.fromkeys(links), (), rank, loss, None)
+        record = replace(record, hidden_factors=now.hidden_factors)
+    report, linked = record.report, set(map(frozenset, links))
+    notices = [f"Links across time, which `lags` would show: {listed(across)}."] if across else []
+    missed = (e for e in record.missed_links if not e.lag and frozenset(e[:2]) not in linked)
+    record = replace(
+        record,
+        links=tuple(links[ends] for ends in sorted(links)),
+        lags=0,
+        weak_links=tuple(link for link in record.weak_links if not link.lag),
+        missed_links=tuple(missed),
+        report=replace(
+            report,
+            notices=(*report.notices, *notices),
+            rows=max(report.rows, len(table.rows)),
+            raw_lagged_weights=None,
+            spreads=report.spreads[: len(table.columns)],
+        ),
+    )
+    if loss != "l2":
+        equations = estimate(of_equal_weight(table), dict.fromkeys(links), loss)[1]
+        return replace(record, equations=equations)
+    return with_equations(replace(record, mechanisms=_present_mechanisms(record, table)), table)
+
+
+def _folded(record: Record, stays: Bools) -> tuple[dict[Pair, Edge], list[str]]:
+    """The edges within a step, and in words the others. Some columns `stay` as they last were."""
     links = {record.ends(edge): edge for edge in record.links if not edge.lag}
-    dag, stays, across = np.array(record.weights != 0), lasting(deep), []
-    total = record.weights + record.lagged_weights.sum(axis=0)
+    dag, across, total = Pattern(links), [], defaultdict[Pair, float](float)
+    for edge in record.links:
+        total[edge.source, edge.target] += edge.weight
     for edge in sorted(record.links, key=lambda edge: -edge.strength):
         i, j = edge.source, edge.target
-        if i == j or dag[i, j] or dag[j, i]:
+        if i == j or (i, j) in links or (j, i) in links:
             continue
         # A treatment that stays on acts today as it did yesterday, so the search may take either.
-        lasts = stays[i] and 2 * abs(total[i, j]) > abs(edge.weight)
-        if lasts and not descendants(dag, j)[i]:
-            links[i, j], dag[i, j] = edge._replace(lag=0), True
+        if (
+            stays[i]
+            and 2 * abs(total[i, j]) > abs(edge.weight)
+            and i not in reach([j], dag.children)
+        ):
+            links[i, j] = edge._replace(lag=0)
+            dag.children[i].add(j)
         else:
             across.append(" -> ".join(record.labels(edge)))
     for (i, j), edge in links.items():
@@ -57,62 +97,39 @@ def without_memory(record: Record, table: Table, deep: Table, loss: str) -> Reco
         if stays[i] and abs(total[j, j]) < _SETTLES and edge.shape == "straight":
             links[i, j] = _scaled(edge, total[i, j] / (1 - total[j, j]) / edge.weight)
     # Which earlier values a column needs depends on the form of its noise, so they direct nothing.
-    pattern = cpdag(len(dag), links)
+    pattern = cpdag(len(record.columns), links)
     pattern.orient([ends for ends, e in links.items() if e.reason not in (None, "structure")])
-    directed = set(pattern.directed())
-    links = {
-        ends: e if ends in directed or e.marks else e._replace(reason=None)
-        for ends, e in links.items()
-    }
-    notices = [f"Links across time, which `lags` would show: {listed(across)}."] if across else []
-    if record.is_ancestral:  # Nor do they show an arrowhead, or a hidden cause.
-        links = _unmarked(record, links, dag, table, loss)
-        record = replace(record, hidden_links=())
-    if rank := len(factor_names(record)):
-        plain = of_equal_weight(cleared(table))
-        now = with_model(record, plain, dict.fromkeys(links), (), rank, loss, None)
-        record = replace(record, hidden_factors=now.hidden_factors)
-    d, report, laws = len(table.columns), record.report, list(record.mechanisms)
-    record = replace(
-        record,
-        links=tuple(links[ends] for ends in sorted(links)),
-        lags=0,
-        weak_links=tuple(link for link in record.weak_links if not link.lag),
-        missed_links=tuple(
-            e for e in record.missed_links if not (e.lag or dag[e[:2]] or dag[e[1::-1]])
-        ),
-        report=replace(
-            report,
-            notices=(*report.notices, *notices),
-            rows=max(report.rows, len(table.rows)),
-            raw_lagged_weights=None,
-            spreads=report.spreads[:d],
-        ),
-    )
-    if loss != "l2":
-        equations = fitted(of_equal_weight(table), dict.fromkeys(links), loss, None).equations
-        return replace(record, equations=equations)
+    for (i, j), edge in links.items():
+        if i not in pattern.parents[j] and not edge.marks:
+            links[i, j] = edge._replace(reason=None)
+    return links, across
+
+
+def _unmarked(record: Record, links: dict[Pair, Edge], table: Table, loss: str) -> dict[Pair, Edge]:
+    """The `links` and the hidden ones, with only the marks of knowledge: earlier values that the
+    user does not see can show no arrowhead, and no hidden cause."""
+    children = Pattern(links).children
+    for i, j in map(record.ends, record.hidden_links):
+        if max(i, j) < len(record.columns):
+            source, target = (j, i) if i in reach([j], children) else (i, j)
+            children[source].add(target)
+    dag = sorted((i, j) for i in children for j in children[i])
+    edges = fitted_in_context(table, dict.fromkeys(dag), loss, False).links
+    kept = {ends: edge for ends, edge in links.items() if edge.reason == "knowledge"}
+    return {record.ends(edge): edge._replace(marks="o-o") for edge in edges} | kept
+
+
+def _present_mechanisms(record: Record, table: Table) -> tuple[Mechanism | None, ...]:
+    """The record's, where those that rest on earlier values are fitted again without them."""
+    d, laws = len(record.columns), list(record.mechanisms)
     if stale := [j for j, law in enumerate(laws) if law and max(law.parents, default=0) >= d]:
         static = replace(table, context=replace(table.context, memory=0))
-        again = fitted_in_context(static, dict.fromkeys(links), loss, True)
+        again = fitted_in_context(static, dict.fromkeys(map(record.ends, record.links)), "l2", True)
+        bent = {edge.target for edge in record.links if edge.shape != "straight"}
         for j in stale:
-            bent = any(e.shape != "straight" for e in record.links if e.target == j)
-            own = again.mechanisms and (bent or table.columns[j].kind != "continuous")
+            own = again.mechanisms and (j in bent or table.columns[j].kind != "continuous")
             laws[j] = again.mechanisms[j] if own else None
-    return with_equations(replace(record, mechanisms=tuple(laws) if any(laws) else ()), table)
-
-
-def _unmarked(
-    record: Record, links: dict[Pair, Edge], dag: Bools, table: Table, loss: str
-) -> dict[Pair, Edge]:
-    """The `links`, whose `dag` this is, and the hidden ones, with only the marks of knowledge."""
-    for i, j in map(record.ends, record.hidden_links):
-        if max(i, j) < len(dag):
-            ends = (j, i) if descendants(dag, j)[i] else (i, j)
-            dag[ends] = True
-    kept = {ends: edge for ends, edge in links.items() if edge.reason == "knowledge"}
-    edges = fitted_in_context(table, dict.fromkeys(pairs(dag)), loss, False).links
-    return {record.ends(edge): edge._replace(marks="o-o") for edge in edges} | kept
+    return tuple(laws) if any(laws) else ()
 
 
 def as_independent(table: Table) -> Table:
@@ -120,14 +137,13 @@ def as_independent(table: Table) -> Table:
     if table.context.plain:
         return table
     plain = cleared(with_memory(table, Constraints.none(table.moments.m, table.moments.d))[0])
-    now, past = np.split(plain.rows, [table.rows.shape[1]], axis=1)
-    if past.size:
-        past, centred = np.split(np.nan_to_num(plain.rows - plain.moments.mean), [now.shape[1]], 1)[
-            ::-1
-        ]
+    width = table.rows.shape[1]
+    rows = plain.rows[:, :width]
+    if table.context.memory:
+        now, past = np.split(zeroed(plain.rows - plain.moments.mean), [width], axis=1)
         numbers = np.array([column.kind == "continuous" for column in table.columns])
-        now = now - past @ np.linalg.lstsq(past, centred)[0] * numbers[table.moments.owner]
-    plain = of_equal_weight(replace(table, rows=now, context=plain.context))
+        rows = rows - past @ np.linalg.lstsq(past, now)[0] * numbers[table.moments.owner]
+    plain = of_equal_weight(replace(table, rows=rows, context=plain.context))
     return replace(plain, moments=replace(table.moments, n=len(plain.rows)))
 
 
@@ -139,9 +155,9 @@ def fitted_in_context(table: Table, reasons: Reasons, loss: str, choose: bool) -
         d, deep = len(table.columns), lagged(table, lags, follows(table.context))
         earlier = [(k * d + i, j) for k in range(1, lags + 1) for i, j in reasons]
         earlier += [(k * d + j, j) for k in range(1, lags + 1) for j in range(d)]
-        links = fitted(
-            of_equal_weight(cleared(deep)), {**reasons, **dict.fromkeys(earlier)}, loss, None
-        ).links
+        links = estimate(
+            of_equal_weight(cleared(deep)), {**reasons, **dict.fromkeys(earlier)}, loss
+        )[0]
         both = zip(fit.links, links, strict=False)
         fit = fit._replace(links=tuple(new._replace(shape=old.shape) for old, new in both))
     if plain.clearing and loss == "l2":
@@ -163,6 +179,7 @@ def restored(record: Record, table: Table, constraints: Constraints, loss: str) 
         return record
     d = len(table.columns)
     if not constraints.required.any() and constraints.allowed[:d].sum() == d * (d - 1):
+        # The user gave no knowledge, so it was the context that ruled out the other direction.
         record = replace(record, links=tuple(map(_by_structure, record.links)))
     raw = replace(table, moments=table.clearing.raw)
     return with_equations(record, raw) if loss == "l2" and not record.conditions else record

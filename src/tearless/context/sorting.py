@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
+from tearless.context.projection import zeroed
 from tearless.context.timeline import follows
 from tearless.scores.basis import FEW, Basis
 from tearless.table.table import Table, values_of
@@ -26,37 +27,47 @@ def sorting_of(table: Table, cells: Ints | None) -> Sorting:
     n, values = len(table.rows), values_of(table, table.rows)[: len(table.columns)]
     nominal = np.array([column.kind == "category" for column in table.columns])
     while keys := _keys(values, nominal, cells):
-        j, ends = keys[0][0], np.zeros(n - 1, bool) if cells is None else np.diff(cells) != 0
-        finer = np.append(0, (ends | (abs(np.diff(values[j])) > 0)).cumsum())
+        j = keys[0][0]
+        finer = _runs(_ends(cells, n) | (abs(np.diff(values[j])) > 0))
         fine = len(np.unique(values[j])) > FEW and not nominal[j]
         if not fine and n >= _SMALLEST_CELL * (finer[-1] + 1):
             cells = finer
             continue
         # A further key that is no clock shows a sort, which leaves the order nothing to tell.
-        for k, steps in _keys(values, nominal, finer):
-            clock = (
-                steps.min() > 0 and np.median(abs(steps - np.median(steps))) < 1e-6 * steps.min()
-            )
-            if np.count_nonzero(steps) >= FEW and not clock and k not in dict(keys):
-                return Sorting(np.arange(n), None)
+        further = (steps for k, steps in _keys(values, nominal, finer) if k not in dict(keys))
+        if any(np.count_nonzero(steps) >= FEW and not _is_clock(steps) for steps in further):
+            return Sorting(np.arange(n), None)
         # The key that changes least may be a coarse form of another.
         j = j if nominal[keys[-1][0]] else keys[-1][0]
         x = np.where(np.isnan(values[j]), np.nanmax(values[j]), values[j])
-        return Sorting(
-            cells, Basis.of(x, np.unique(x, return_counts=True), bool(nominal[j])).rows.T
-        )
+        basis = Basis.of(x, np.unique(x, return_counts=True), bool(nominal[j]))
+        return Sorting(cells, basis.rows.T)
     return Sorting(cells, None)
+
+
+def _ends(cells: Ints | None, n: int) -> Bools:
+    """Whether a cell ends between each of n rows and the next."""
+    return np.zeros(n - 1, bool) if cells is None else np.diff(cells) != 0
+
+
+def _runs(ends: Bools) -> Ints:
+    """The cells that have these ends."""
+    return np.append(0, ends.cumsum())
+
+
+def _is_clock(steps: Floats) -> bool:
+    return bool(np.median(abs(steps - np.median(steps))) < 1e-6 * steps.min())
 
 
 def _keys(values: Floats, nominal: Bools, cells: Ints | None) -> list[tuple[int, Floats]]:
     """The columns that are in order within the cells, the coarsest first, and their steps."""
-    inside = np.ones(values.shape[1] - 1, bool) if cells is None else np.diff(cells) == 0
-    steps = np.nan_to_num(np.diff(values))[:, inside]
+    ends = _ends(cells, values.shape[1])
+    steps = zeroed(np.diff(values)).compress(~ends, axis=1)
     rises, falls = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
     ordered, changes = (rises == 0) != (falls == 0), rises + falls
     for j in np.flatnonzero(nominal & (changes > 0)):  # In a cell, no level may come back.
-        seen = np.unique(np.nan_to_num(values[j]) + 1j * np.append(0, (~inside).cumsum()))
-        ordered[j] = changes[j] + (~inside).sum() < len(seen)
+        seen = np.unique(zeroed(values[j]) + 1j * _runs(ends))
+        ordered[j] = changes[j] + ends.sum() < len(seen)
     found = [j for j in changes.argsort(kind="stable").tolist() if ordered[j]]
     return [(j, abs(steps[j])) for j in found if not _grows(values[j], abs(steps[j]))]
 
@@ -114,19 +125,14 @@ def blocks_of(table: Table, sorting: Sorting) -> Sorting:
     setting of a design, in which another column is swept."""
     if sorting.curves is not None:
         return sorting
-    changes = abs(np.diff(table.rows, axis=0)) > 0
-    ends = np.zeros(len(changes), bool) if sorting.cells is None else np.diff(sorting.cells) != 0
+    changes, ends = abs(np.diff(table.rows, axis=0)) > 0, _ends(sorting.cells, len(table.rows))
 
     def cells(columns: Bools) -> Ints:
-        return np.append(0, (ends | changes[:, columns].any(axis=1)).cumsum())
+        return _runs(ends | changes[:, columns].any(axis=1))
 
     design = cells(_SMALLEST_CELL * changes.mean(axis=0) < 1)
-    small = _SMALLEST_CELL * design[-1] > len(design)
-    if (
-        design[-1] > ends.sum()
-        and not small
-        and (swept := sorting_of(table, design)).curves is not None
-    ):
+    finer = ends.sum() < design[-1] <= len(design) / _SMALLEST_CELL
+    if finer and (swept := sorting_of(table, design)).curves is not None:
         return swept
     return Sorting(cells(seldom), None) if (seldom := switches(table)).any() else sorting
 
@@ -135,7 +141,8 @@ def switches(table: Table) -> Bools:
     """The encoded columns that are discrete and seldom change, such as a treatment."""
     kinds = np.array([column.kind != "continuous" for column in table.columns] * (table.lags + 1))
     found = kinds[table.moments.owner]
-    found[found] = seldom_changes(table.rows[:, found], follows(table.context))
+    if found.any():
+        found[found] = seldom_changes(table.rows[:, found], follows(table.context))
     return np.asarray(found)
 
 

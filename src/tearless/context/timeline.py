@@ -45,16 +45,22 @@ def depths(linked: Bools) -> Ints:
 def lagged(table: Table, lags: int, linked: Bools) -> Table:
     """The table whose rows carry so many earlier ones. Those without a full history go."""
     old, ends = table.moments, np.flatnonzero(depths(linked) >= lags)
-    rows = table.rows[ends[:, None] - np.arange(lags + 1)].reshape(len(ends), -1)
+    rows = table.rows.take(ends[:, None] - np.arange(lags + 1), axis=0).reshape(len(ends), -1)
     starts = np.append(0, np.tile(np.diff(old.starts), lags + 1).cumsum())
     like = replace(old, starts=starts, mean=np.tile(old.mean, lags + 1))
     like = replace(like, C=np.diag(np.tile(old.C.diagonal(), lags + 1)))
     context = table.context.take(ends)
     if context.group is not None:
         context = replace(context, group=np.unique(context.group, return_inverse=True)[1])
-    n = len(ends) if context.weight is None else old.n * len(ends) / len(linked)
-    moments = regular(moments_of(rows, context.weight, like, n), like)
-    return replace(table, moments=moments, rows=rows, lags=lags, context=context)
+    deep = replace(table, moments=like, rows=rows, lags=lags, context=context)
+    return reestimated(deep, len(linked))
+
+
+def reestimated(table: Table, before: int) -> Table:
+    """With the moments of its rows. Its present ones are those of so many rows `before`."""
+    old, weight, n = table.moments, table.context.weight, len(table.rows)
+    count = n if weight is None else old.n * n / before
+    return replace(table, moments=regular(moments_of(table.rows, weight, old, count), old))
 
 
 def lasting(table: Table) -> Bools:

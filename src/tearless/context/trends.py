@@ -5,22 +5,23 @@ random walk has no trend, however far it drifts.
 """
 
 from collections.abc import Iterator
-from math import log, sqrt
+from math import inf, log, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.fft import rfft
 
-from tearless.arrays import Bools, Floats
+from tearless.arrays import Bools, Floats, Ints
+from tearless.context.forecasts import NOISELESS, Forecasts
 from tearless.context.projection import Projection
-from tearless.context.timeline import depths, wandering
+from tearless.context.timeline import wandering
 
-_ORDER = 3  # of each column's autoregression
 _MOST_DEGREE, _MOST_TERMS, _MOST_COLUMNS = 12, 24, 32
 _LONGEST_PROFILE, _MOST_TIMES, _LONGEST_GRID = 60, 200, 2**20  # steps
 _DOUBT = 4.0  # Chance passes a test once in exp(4) times at most, and more seldom in a long series.
-_SHORT, _PATIENCE = 300, 25.0
-_WALK = 5.0
-_NOISELESS = 1e-9  # of a column's variance
+_SHORT = 300  # rows
+_PATIENCE = 25.0  # what a term may lose in a short series, if the next one makes up for it
+_WALK = 5.0  # what a walk gains by chance from a slow term, beyond the 1 that noise gains
 _CALENDAR = {"a day": 86400.0, "a week": 7 * 86400.0, "a year": 365.2425 * 86400}
 
 
@@ -60,11 +61,13 @@ def find_terms(
     X: Floats, known: Projection, t: Floats, linked: Bools, step: float, trends: bool
 ) -> list[Term]:
     """Add terms to what is `known` while one pays. Without `trends`, only seasons are tried."""
-    E = known.rest(X)
-    E = E[:, np.vecdot(E.T, E.T) > 1e-9 * X.var(axis=0) * len(X)]
-    if not E.size or np.ptp(t) < 2:
+    E = np.ascontiguousarray(known.rest(X).T)
+    squares = np.vecdot(E, E)
+    varies = squares > NOISELESS * np.einsum("ij,ij->j", X, X)
+    if not varies.any() or np.ptp(t) < 2:
         return []
-    search = _Search(E / E.std(axis=0), known, t, linked, list(calendar(step)), trends)
+    E = E[varies] / np.sqrt(squares[varies, None] / len(t))
+    search = _Search(E, known, t, linked, list(calendar(step)), trends)
     kept, Q, debt = 0, known.Q, 0.0
     while len(search.terms) < min(_MOST_TERMS, kept + 2):
         # In a short series a trend can hide a season and the season the trend, so one may wait.
@@ -77,6 +80,8 @@ def find_terms(
 
 
 class _Search:
+    """E has a row for each column of the table: what the terms so far leave of it."""
+
     def __init__(
         self,
         E: Floats,
@@ -87,75 +92,70 @@ class _Search:
         trends: bool,
     ) -> None:
         self.E, self.known, self.t, self.trends = E, known, t, trends
-        self.periods, self.terms, self.times = periods, list[Term](), len(np.unique(t))
-        self._link(linked)
-
-    def _link(self, linked: Bools) -> None:
-        self.linked, depth = linked, depths(linked)
-        order = min(_ORDER, int(np.median(depth)), len(linked) // 15)
-        self.windows = np.flatnonzero(depth >= order) - np.arange(order, -1, -1)[:, None]
+        self.periods, self.terms = periods, list[Term]()
+        self.times, self.span = len(np.unique(t)), float(np.ptp(t))
+        self.forecasts = Forecasts(linked)
 
     def grow(self, least: float) -> float | None:
         """Add the term that gains most, if that is more than the `least`."""
-        n, E = len(self.t), self.E
-        errors = self._errors(E)
-        surprises = errors / np.sqrt(np.vecdot(errors.T, errors.T) / len(errors) + _NOISELESS)
+        E, forecasts, taken = self.E, self.forecasts, self.known.Q.shape[1]
+        errors = forecasts.errors(E)
+        variances = np.vecdot(errors, errors) / forecasts.count + NOISELESS
+        walks = wandering(E.T, forecasts.linked, taken)
+        judged = min(_MOST_COLUMNS, max(forecasts.count // 5, 1))
         best, most = None, least
-        walks = wandering(E, self.linked, self.known.Q.shape[1])
-        for term, search in dict(self._candidates(surprises)).items():
+        for term, price in dict(self._candidates(errors)).items():
             if best and most > 0 and term.kind == best[0].kind == "trend":
                 continue  # A higher degree can follow, if it pays by itself.
             F = self.known.new(term.columns(self.t))
-            if not 0 < (k := F.shape[1]) <= n // 4 - self.known.Q.shape[1]:
+            if not 0 < (k := F.shape[1]) <= len(F) // 4 - taken:
                 continue
-            promise = np.square(F[self.windows[-1]].T @ surprises).sum(axis=0)
-            some = promise.argsort()[-min(_MOST_COLUMNS, max(len(errors) // 5, 1)) :]
-            rest = E[:, some] - F @ (F.T @ E[:, some])
+            some = (np.square(errors @ F).sum(axis=1) / variances).argsort()[-judged:]
+            rest = E[some]
+            rest -= rest @ F @ F.T
             # A walk follows any slow curve further than noise does.
-            long = term.kind != "shift" and (4 + self.known.Q.shape[1]) * term.size > np.ptp(self.t)
-            slow = term.kind == "trend" or long
-            usual = 1 + _WALK * slow * walks[some]
-            gain = self._gain(errors[:, some], self._errors(rest), k, usual, search)
+            long = term.kind != "shift" and (4 + taken) * term.size > self.span
+            usual = 1 + _WALK * (term.kind == "trend" or long) * walks[some]
+            gain = self._gain(errors[some], forecasts.errors(rest), k, usual, price)
             if gain > most:
                 best, most = (term, F), gain
         if best is None:
             return None
-        self.terms.append(best[0])
-        self.known.Q = np.hstack([self.known.Q, best[1]])
-        self.E = E - best[1] @ (best[1].T @ E)
-        if best[0].kind == "shift":  # Taken out of a walk, it leaves a jump.
-            self._link(self.linked & (self.t != best[0].size))
+        term, F = best
+        self.terms.append(term)
+        self.known.Q = np.hstack([self.known.Q, F])
+        E -= E @ F @ F.T
+        if term.kind == "shift":  # Taken out of a walk, it leaves a jump.
+            self.forecasts = Forecasts(forecasts.linked & (self.t != term.size))
         return most
 
-    def _gain(self, before: Floats, after: Floats, k: int, usual: Floats, search: float) -> float:
+    def _gain(self, before: Floats, after: Floats, k: int, usual: Floats, price: float) -> float:
         """By how much k more terms beat chance: in one column, or in all together.
 
         Chance gains the `usual` for each coefficient, and its tail is at most that of a χ².
         """
-        (n, q), tail = before.shape, _DOUBT * max(log(len(before) / _SHORT) + 1.5, 1) + search / 2
-        old, new = (R.T @ R / n + _NOISELESS * np.eye(q) for R in (before, after))
-        alone = np.log(old.diagonal() / new.diagonal())
-        # In a long series, what no column shows alone is too weak to make a link.
-        together = np.linalg.slogdet(old)[1] - np.linalg.slogdet(new)[1] if n < _SHORT else 0.0
-        rows, width = n - k / 2 - len(self.windows), self.E.shape[1]
+        n, q, width = self.forecasts.count, len(before), len(self.E)
+        tail = _DOUBT * max(log(n / _SHORT) + 1.5, 1) + price / 2
+        rows = n - k / 2 - self.forecasts.order - 1
 
         def chance(mean: Floats | float, tail: float) -> Floats:
             return np.asarray(mean + 2 * np.sqrt(mean * tail) + 2 * tail)
 
+        old, new = (np.vecdot(R, R) / n + NOISELESS for R in (before, after))
+        alone = (rows * np.log(old / new) - chance(k * usual, tail + log(width))).max()
+        if n >= _SHORT:  # Then what no column shows alone is too weak to make a link.
+            return float(alone)
+        old, new = (
+            np.linalg.slogdet(R @ R.T / n + NOISELESS * np.eye(q))[1] for R in (before, after)
+        )
         # The columns that were left out did worse, and count as if chance had been theirs too.
-        jointly = (rows - q / 2) * together - chance(k * usual.mean() * width, tail)
-        return float(max((rows * alone - chance(k * usual, tail + log(width))).max(), jointly))
+        return float(
+            max(alone, (rows - q / 2) * (old - new) - chance(k * usual.mean() * width, tail))
+        )
 
-    def _errors(self, E: Floats) -> Floats:
-        """Of the forecasts of each column from its own last values."""
-        W = np.ascontiguousarray(E.T).take(self.windows, axis=1)
-        G = W @ W.swapaxes(1, 2) / W.shape[2]
-        K = np.linalg.inv(G + _NOISELESS * np.eye(len(self.windows)))
-        return np.asarray((K[:, -1:] @ W)[:, 0].T / K[:, -1, -1])
-
-    def _candidates(self, surprises: Floats) -> Iterator[tuple[Term, float]]:
+    def _candidates(self, errors: Floats) -> Iterator[tuple[Term, float]]:
         """Each with the price of having looked for it."""
-        n, span = len(self.t), float(np.ptp(self.t)) + 1
+        n, steps = len(self.t), self.span + 1
         if self.trends:
             degree = int(max([0, *(term.size for term in self.terms if term.kind == "trend")]))
             most = min(_MOST_DEGREE, self.times - 1)
@@ -165,12 +165,10 @@ class _Search:
                 yield Term("times"), 0.0
             yield from ((shift, 2 * log(n)) for shift in self._shifts())
         seasons = [term.size for term in self.terms if term.kind in ("wave", "profile")]
-        given = [period for period in self.periods if 1.5 * period <= span]
-        peaks = [
-            period for period in self._peaks(surprises, given + seasons) if 0 < 3 * period <= span
-        ]
-        for period in peaks + given + seasons:
-            price = 0.0 if period in given + seasons else 2 * log(n)
+        known = [period for period in self.periods if 1.5 * period <= steps] + seasons
+        peaks = [period for period in self._peaks(errors, known) if 0 < 3 * period <= steps]
+        for period in peaks + known:
+            price = 0.0 if period in known else 2 * log(n)
             yield Term("wave", period), price
             if period % 1 == 0 and 3 < period <= _LONGEST_PROFILE:
                 yield Term("profile", period), price
@@ -183,37 +181,44 @@ class _Search:
         t, k = self.t[order], np.arange(1, n)
         open_ = (np.diff(t) > 0) & (np.minimum(k, n - k) >= max(8, n // 50))
         if open_.any():
-            sums = np.square(self.E[order].cumsum(axis=0)[:-1]) / np.vecdot(self.E.T, self.E.T)
-            yield Term("shift", t[1 + (sums.max(axis=1) * open_ / k / (n - k)).argmax()])
+            sums = self.E.take(order[:-1], axis=1).cumsum(axis=1)
+            sums *= sums
+            sums /= np.vecdot(self.E, self.E)[:, None]
+            yield Term("shift", t[1 + (sums.max(axis=0) * open_ / k / (n - k)).argmax()])
 
-    def _peaks(self, surprises: Floats, known: list[float]) -> Iterator[float]:
+    def _peaks(self, errors: Floats, known: list[float]) -> Iterator[float]:
         """The periods of the highest peaks in the spectra, as whole or known ones if near."""
-        t = self.t - self.t.min()
-        if (size := 2 ** int(np.log2(t.max() + 1) + 2)) > _LONGEST_GRID:
+        if (size := 2 ** int(np.log2(self.span + 1) + 2)) > _LONGEST_GRID:
             return
-        n, q = surprises.shape
-        # A strong season is foretold by the last values, so it shows only in the columns.
-        for R, times in (surprises, t[self.windows[-1]]), (self.E, t):
-            steps = np.rint(times).astype(np.int64)
-            grid = np.array([np.bincount(steps, x) for x in R.T], np.float32)
-            power = np.abs(np.fft.rfft(grid, size)) ** 2 / np.vecdot(R.T, R.T).clip(1e-300)[:, None]
-            power[:, : int(3 * size / (t.max() + 1))] = 0
+        t, n, q = self.t - self.t.min(), self.forecasts.count, len(errors)
+        steps = np.rint(t).astype(np.int64)
+        # In the errors, one column may stand out, or many may agree. A strong season is foretold
+        # by the last values, so it shows only in the columns themselves.
+        for R, cases, alone, together in (
+            (errors, self.forecasts.cases, log(n * q) + 3, q + 2 * sqrt(q * log(n)) + log(n)),
+            (self.E, slice(None), max(n / 10, 4), inf),
+        ):
+            power = _spectra(R, steps, size)
+            power[:, : int(3 * size / (self.span + 1))] = 0
             k = np.einsum("ij,ij->j", power, power).argmax()
             j = power[:, k].argmax()
-            # One column may stand out, or many may agree.
-            clear = power[j, k] > log(n * q) + 3 or power[:, k].sum() > q + 2 * sqrt(
-                q * log(n)
-            ) + log(n)
-            if not (clear if R is surprises else power[j, k] > max(n / 10, 4)):
-                continue
-            frequency, error = _sharpened(R[:, j], times, float(k) / size, 1 / size)
-            near = [p / h for p in known for h in range(1, 7)] + [float(round(1 / frequency))]
-            yield next((1.0 * p for p in near if abs(1 / p - frequency) < error), 1 / frequency)
+            if power[j, k] > alone or power[:, k].sum() > together:
+                frequency, error = _sharpened(R[j, cases], t[cases], float(k) / size, 1 / size)
+                near = [p / h for p in known for h in range(1, 7)] + [float(round(1 / frequency))]
+                yield next((p for p in near if abs(1 / p - frequency) < error), 1 / frequency)
+
+
+def _spectra(R: Floats, steps: Ints, size: int) -> Floats:
+    """The periodogram of each row, on a grid of this size. For white noise its mean is 1."""
+    grid = np.zeros((len(R), size), np.float32)
+    for row, x in zip(grid, R, strict=True):
+        row[: steps.max() + 1] = np.bincount(steps, x) / sqrt(x @ x + 1e-300)
+    waves = rfft(grid)
+    return np.asarray(waves.real**2 + waves.imag**2)
 
 
 def _sharpened(x: Floats, t: Floats, frequency: float, width: float) -> tuple[float, float]:
     """The frequency nearby whose wave fits x best, and how far off that may be."""
-
     for _ in range(3):
         angles = 2 * np.pi * (frequency + width * np.arange(-1, 2))[:, None] * t
         B = np.stack([np.ones(angles.shape), np.cos(angles), np.sin(angles)], axis=1)

@@ -18,6 +18,14 @@ def pairs(mask: Bools) -> list[Pair]:
     return list(zip(rows.tolist(), columns.tolist(), strict=True))
 
 
+def mask_of(edges: Iterable[Pair], shape: tuple[int, ...]) -> Bools:
+    """The matrix whose true cells are these."""
+    mask = np.zeros(shape, bool)
+    for edge in edges:
+        mask[edge] = True
+    return mask
+
+
 def topological_order(d: int, edges: Iterable[Pair]) -> list[int]:
     """The nodes below d, parents first. Nodes from d up are lagged, and are passed over."""
     parents: dict[int, list[int]] = {j: [] for j in range(d)}

@@ -1,6 +1,6 @@
 """A graph's hidden causes: their loadings, and the DAG in which they are nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -10,7 +10,7 @@ from tearless.arrays import Floats
 from tearless.dag.column import Column
 from tearless.dag.equations import coefficients
 from tearless.dag.members import R
-from tearless.dag.record import Edge, Equation, Factors, Record
+from tearless.dag.record import Edge, Equation, Factors, Record, nonzero
 from tearless.mechanisms import Mechanism
 from tearless.wording import counted
 
@@ -80,36 +80,12 @@ def explicit(graph: R, least: float = 0.0, links: bool = True) -> R:
 
     Factors act only on the columns whose standardised loading is at least `least` in size.
     """
-    shared, names = graph.hidden_links * links, factor_names(graph)
+    shared, names, d = graph.hidden_links if links else (), factor_names(graph), len(graph.columns)
     if not (shared or names):
         return graph
-    d, rank, at, edges = len(graph.columns), len(names), starts(graph), list(graph.links)
-    if names:
-        sizes = standardized_loadings(graph)
-        for row, G in enumerate(loadings(graph)):
-            lag, k = divmod(row, rank)
-            for j in np.flatnonzero(np.abs(sizes[:, k]) >= least).tolist() * (not (lag and least)):
-                edge = _edge(graph, d + k, j, G[at[j] : at[j + 1]])
-                edges.append(
-                    edge._replace(lag=lag, standardized=None if lag else float(sizes[j, k]))
-                )
-    # A hidden link takes its share of each end's noise, and some noise must remain.
-    equations, load = list(graph.equations or ()), np.zeros(d)
-    for link in shared:
-        load[list(link[:2])] += abs(link.weight)
-    for link in shared:
-        for j, sign in (link.source, 1), (link.target, np.sign(link.weight)):
-            edge = Edge(d + len(names), j, 1.0, "given", measure="mark")
-            if graph.equations:
-                share = abs(link.weight) / max(load[j] / 0.99, 1) * graph.signed(link)
-                taken = share * np.array(graph.equations[j].variance)
-                left = tuple((equations[j].variance - taken).tolist())
-                edge, equations[j] = (
-                    _edge(graph, edge.source, j, sign * taken**0.5),
-                    equations[j]._replace(variance=left),
-                )
-            edges.append(edge)
-        names.append(_unused(graph, "U_{}_{}".format(*graph.labels(link))))
+    edges, equations = _shared_causes(graph, shared, d + len(names))
+    edges = [*graph.links, *_factor_edges(graph, least), *edges]
+    names += [_unused(graph, "U_{}_{}".format(*graph.labels(link))) for link in shared]
 
     def moved(mechanism: Mechanism | None) -> Mechanism | None:
         parents = (i + i // d * len(names) for i in mechanism.parents) if mechanism else ()
@@ -127,14 +103,47 @@ def explicit(graph: R, least: float = 0.0, links: bool = True) -> R:
     )
 
 
+def _factor_edges(graph: Record, least: float) -> Iterator[Edge]:
+    """From the factors, which follow the columns. Their lags have no size to reach a `least`."""
+    if not graph.hidden_factors:
+        return
+    at, sizes, G = starts(graph), standardized_loadings(graph), loadings(graph)
+    d, rank = sizes.shape
+    for row, effects in enumerate(G[:rank] if least else G):
+        lag, k = divmod(row, rank)
+        for j in np.flatnonzero(np.abs(sizes[:, k]) >= least).tolist():
+            edge = _edge(graph, d + k, j, effects[at[j] : at[j + 1]])
+            yield edge._replace(lag=lag, standardized=None if lag else float(sizes[j, k]))
+
+
+def _shared_causes(
+    graph: Record, links: Sequence[Edge], first: int
+) -> tuple[list[Edge], list[Equation]]:
+    """The edges from a node for each link, numbered from `first`, and the equations beside them.
+
+    Such a node takes its share of each end's noise, and some noise must remain.
+    """
+    edges, equations, load = [], list(graph.equations or ()), np.zeros(len(graph.columns))
+    for link in links:
+        load[[link.source, link.target]] += abs(link.weight)
+    for node, link in enumerate(links, first):
+        for j, sign in (link.source, 1), (link.target, np.sign(link.weight)):
+            if not graph.equations:
+                edges.append(Edge(node, j, 1.0, "given", measure="mark"))
+                continue
+            share = abs(link.weight) / max(load[j] / 0.99, 1) * graph.signed(link)
+            taken = share * np.array(graph.equations[j].variance)
+            edges.append(_edge(graph, node, j, sign * taken**0.5))
+            left = tuple((equations[j].variance - taken).tolist())
+            equations[j] = equations[j]._replace(variance=left)
+    return edges, equations
+
+
 def _edge(graph: Record, source: int, j: int, weights: Floats) -> Edge:
-    nominal = graph.columns[j].kind == "category"
-    weight = float(np.linalg.norm(weights) if nominal else weights[0]) or float(
-        np.finfo(float).tiny
-    )
-    return Edge(
-        source, j, weight, "given", coefficients=(tuple(weights.tolist()),) if nominal else None
-    )
+    if graph.columns[j].kind != "category":
+        return Edge(source, j, nonzero(weights[0]), "given")
+    size = nonzero(np.linalg.norm(weights))
+    return Edge(source, j, size, "given", coefficients=(tuple(weights.tolist()),))
 
 
 def _unused(graph: Record, name: str) -> str:

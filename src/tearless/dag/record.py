@@ -1,9 +1,10 @@
 """Everything that a fit found, as plain data. Row is cause, column is effect."""
 
 import re
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, SupportsFloat, TypeVar, cast
 
 import numpy as np
 
@@ -93,6 +94,11 @@ class Edge(NamedTuple):
     def strength(self) -> float:
         """The weight's size, free of units where the fit has told them."""
         return abs(self.weight if self.standardized is None else self.standardized)
+
+
+def nonzero(weight: SupportsFloat) -> float:
+    """A weight for an edge that must stay, as 0 would say that there is none."""
+    return float(weight) or sys.float_info.min
 
 
 class WeakLink(NamedTuple):

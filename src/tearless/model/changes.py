@@ -9,6 +9,7 @@ import numpy as np
 from tearless.arrays import Bools, Floats, Ints
 from tearless.dag.conditions import in_order
 from tearless.dag.equations import mechanisms_of
+from tearless.dag.equivalence import mask_of
 from tearless.dag.hidden import factor_names
 from tearless.dag.members import R
 from tearless.dag.record import Change, Record
@@ -35,7 +36,7 @@ _FIXED = 1e-6  # of its usual spread, under which a column was held at a value
 def refitted(record: R, reasons: Reasons, table: Table, choose: bool) -> R:
     """The record with these edges, and what the table's conditions change. With `choose`, each
     column gets the model that suits it. Its hidden factors are fitted anew, and need all edges."""
-    dag = _mask(reasons, table)
+    dag = mask_of(reasons, (table.moments.m, table.moments.d))
     experiment, own = Experiment.of(table, Constraints(dag, dag)), np.zeros(dag.shape[1], bool)
     if rank := len(factor_names(record)):
         if any(column.kind != "continuous" for column in table.columns):
@@ -51,7 +52,8 @@ def refitted(record: R, reasons: Reasons, table: Table, choose: bool) -> R:
 
 def with_model(record: R, reasons: Reasons, experiment: Experiment, own: Bools) -> R:
     """The record with these edges, fitted. The columns in `own` may get models of their own."""
-    table, d, dag = experiment.table, len(own), _mask(reasons, experiment.table)
+    table, d = experiment.table, len(own)
+    dag = mask_of(reasons, (table.moments.m, d))
     states = experiment.states(experiment.scores(), dag)
     laws = experiment.sampled.laws(own, dag, states, search=False) if own.any() else {}
     links, equations = estimate(table, reasons)  # right for the lines that nothing changes
@@ -80,13 +82,6 @@ def with_model(record: R, reasons: Reasons, experiment: Experiment, own: Bools) 
         mechanisms=tuple(mechanisms) if any(mechanisms) else (),
         changes=in_order(record, changes),
     )
-
-
-def _mask(reasons: Reasons, table: Table) -> Bools:
-    dag = np.zeros((table.moments.m, table.moments.d), bool)
-    for edge in reasons:
-        dag[edge] = True
-    return dag
 
 
 class _Family:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats
-from tearless.dag.equivalence import Pair
+from tearless.arrays import Floats
+from tearless.dag.equivalence import Pair, mask_of
 from tearless.dag.members import R
-from tearless.dag.record import Edge, Factors
+from tearless.dag.record import Edge, Factors, nonzero
 from tearless.mechanisms.predictors import frozen
 from tearless.model.fitting import Fitted, fitted
 from tearless.model.least_squares import deviations
@@ -80,7 +80,7 @@ def without_factors(table: Table, factors: Factors | None) -> Table:
 def beside_factors(table: Table, reasons: Reasons, rank: int) -> tuple[Fitted, Factors]:
     """By maximum likelihood, with straight lines. Edges keep the order of `reasons`."""
     whole = moments = table.moments
-    lines = Lines(whole, dag := _mask(table, reasons))
+    lines = Lines(whole, dag := mask_of(reasons, (whole.m, whole.d)))
     model = fit(lines, lines.components(rank), _STEPS).turned()
     K = model.scoring.K
     for _ in range(2 * bool(table.lags)):
@@ -133,20 +133,11 @@ def hidden_links(
     if not pairs:
         return ()
     moments = without_factors(table, factors).moments
-    left, at = Lines(moments, _mask(table, reasons)).correlations, moments.starts
-    links = []
+    left = Lines(moments, mask_of(reasons, (moments.m, moments.d))).correlations
+    at, links = moments.starts, []
     for i, j in pairs:
         block = left[at[i] : at[i + 1], at[j] : at[j + 1]]
         signed = "category" not in (table.columns[i].kind, table.columns[j].kind)
-        r = float(block.item() if signed else np.linalg.norm(block, 2)) or float(
-            np.finfo(float).tiny
-        )
+        r = nonzero(block.item() if signed else np.linalg.norm(block, 2))
         links.append(Edge(i, j, r, None, standardized=r, marks="<->"))
     return tuple(links)
-
-
-def _mask(table: Table, reasons: Reasons) -> Bools:
-    dag = np.zeros((table.moments.m, table.moments.d), bool)
-    for edge in reasons:
-        dag[edge] = True
-    return dag

@@ -42,17 +42,21 @@ def star(d, inward=False):
     return drawn(W.T if inward else W)
 
 
-def interfaces(case, frame, **options):
+def flag(name, value):
+    if isinstance(value, dict):
+        value = ",".join(f"{key}={name}" for key in value for name in value[key] or [""])
+    return f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+
+
+def interfaces(case, frame, small=None, **options):
     """Seconds through the function, the estimator, and the command line with its start-up."""
     options["n_jobs"] = 1
-    tearless.learn(frame.iloc[:200, :18], **options)  # compiles, or loads the kernels
+    small, its_options = small or (frame.iloc[:200, :18], options)
+    tearless.learn(small, **its_options)  # compiles, or loads the kernels
     graph, function = timed(tearless.learn, frame, **options)
     rest = {name.replace("transform", "column_transform"): value for name, value in options.items()}
     _, estimator = timed(ESTIMATORS[rest.pop("method", "notears")](**rest).fit, frame)
-    flags = [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, value in options.items()
-    ]
+    flags = [flag(name, value) for name, value in options.items()]
     with TemporaryDirectory() as folder:
         frame.to_csv(path := Path(folder) / "table.csv", index=False)
         command = [sys.executable, "-m", "tearless", "fit", path, *flags]
@@ -111,5 +115,122 @@ def shapes(arguments):
         yield interfaces(case, make(), **options)
 
 
+def experiments(known, conditions=10, **size):
+    drawn = simulation(conditions=conditions, **size)
+    return drawn.data, {"condition": "condition"} | ({"targets": drawn.targets} if known else {})
+
+
+def panel(groups=50, **size):
+    return simulation(groups=groups, **size).data, {"group": "group"}
+
+
+def counted(**size):
+    frame = simulation(**size).data
+    counts = 1 + np.random.default_rng(SEED).binomial(1, 0.02, len(frame))
+    return frame.assign(count=counts), {"frequencies": "count"}
+
+
+def survey(**size):
+    return simulation(oversampling=5, **size).data, {"sampling_weights": "weight"}
+
+
+def seasons(**size):
+    frame = simulation(trend=4, period=12, **size).data
+    return frame.assign(step=np.arange(len(frame))), {"time": "step"}
+
+
+def lagged(groups=0, **size):
+    frame = simulation(lags=2, groups=groups, degree=1, **size).data
+    return frame, {"lags": "auto"} | ({"series": "group"} if groups else {})
+
+
+def plain(**size):
+    return simulation(**size).data, {}
+
+
+def confounded(**size):
+    frame = simulation(**size).data
+    return frame.drop(columns=frame.columns[::10]), {"hidden": True}
+
+
+def covariance(n, **size):
+    return simulation(n=n, **size).data.cov(), {"sample_size": n}
+
+
+def simulation(**size):
+    return tearless.simulate(random_state=SEED, **size)
+
+
+USUAL = {"d": 50, "n": 5000}
+NUMBERS = {"usual": {}, "10x rows": {"n": 50_000}, "10x columns": {"d": 500}}
+SIZES = NUMBERS | {
+    "3 levels": {"categories": 0.2},
+    "26 levels": {"categories": 0.2, "levels": 26},
+}
+# Each feature makes a table and its options, at each of its sizes.
+FEATURES = {
+    "plain": (plain, SIZES),
+    "condition": (partial(experiments, False), SIZES | {"10x conditions": {"conditions": 100}}),
+    "targets": (partial(experiments, True), SIZES | {"10x conditions": {"conditions": 100}}),
+    "group": (panel, SIZES | {"10x groups": {"groups": 500}}),
+    "frequencies": (counted, SIZES),
+    "sampling_weights": (survey, SIZES),
+    "time": (seasons, SIZES),
+    "lags=auto": (lagged, NUMBERS | {"10 series": {"groups": 10}, "100 series": {"groups": 100}}),
+    "hidden": (confounded, SIZES),
+    "sample_size": (covariance, NUMBERS),
+}
+
+
+def feature_cases():
+    for feature, (make, sizes) in FEATURES.items():
+        for name, size in sizes.items():
+            yield f"{feature}, {name}", partial(make, **USUAL | size)
+
+
+def features(arguments):
+    """Each feature on 5,000 rows of 50 columns, and at ten times each of its dimensions."""
+    for case, make in feature_cases():
+        frame, options = make()
+        yield interfaces(case, frame, make(d=20, n=1000), **options)
+
+
+def uses(graph, frame, folder):
+    """What a user does with a graph. The questions are about the ends of a long path."""
+    links = [edge for edge in graph.links if edge.reason and not edge.lag]
+    outcome = max(links, key=lambda edge: sum(e.target == edge.source for e in links))
+    cause, outcome = graph.labels(outcome)
+    value, saved = frame[cause].iloc[0], folder / "graph.json"
+    return {
+        "effect": partial(graph.effect, cause, outcome),
+        "query": partial(graph.query, cause, {outcome: frame[outcome].iloc[0]}),
+        "query, do": partial(graph.query, outcome, do={cause: value}),
+        "predict": partial(graph.predict, frame, cause),
+        "check": graph.check,
+        "save": partial(graph.save, saved),
+        "load": partial(tearless.load, saved),
+        "report": partial(graph.save, folder / "report.html"),
+    }
+
+
+def seconds_of(use):
+    try:
+        return timed(use)[1]
+    except tearless.InputError:
+        return "refused"
+
+
+def questions(arguments):
+    """Seconds for each use of the graphs of `features`."""
+    for case, make in feature_cases():
+        frame, options = make()
+        graph, fit = timed(tearless.learn, frame, n_jobs=1, **options)
+        with TemporaryDirectory() as folder:
+            asked = uses(graph, frame, Path(folder))
+            for use in asked.values() if case == "plain, usual" else ():
+                use()  # imports what it needs
+            yield {"case": case, "fit": fit} | {name: seconds_of(asked[name]) for name in asked}
+
+
 if __name__ == "__main__":
-    main(methods, shapes)
+    main(methods, shapes, features, questions)

@@ -108,3 +108,31 @@ def test_the_estimators_and_the_command_line(tmp_path):
         out = str(tmp_path / f"{lags}.json")
         CliRunner().invoke(app, ["fit", str(table), "--lags", lags, "--series", "group", "-o", out])
         np.testing.assert_allclose(tearless.load(out).lagged_weights, model.graph_.lagged_weights)
+
+
+@pytest.mark.parametrize(
+    ("made", "told"),
+    [
+        ({"groups": 250}, {"group": "group"}),
+        ({"oversampling": 5}, {"sampling_weights": "weight"}),
+        ({"persistence": 0.5}, {"time": "step"}),
+    ],
+)
+def test_a_check_counts_rows_only_for_what_they_are_worth(made, told):
+    def contradicted(seed):
+        sim = tearless.simulate(8, 500, degree=0.5, random_state=seed, **made)
+        frame = sim.data.assign(step=range(500))
+        return tearless.Graph.of(sim.truth).check(frame, **told).contradicted
+
+    assert sum(map(contradicted, range(12))) <= 2
+
+
+def test_the_levels_of_groups_are_not_taken_for_a_curve_of_the_cause():
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=20).repeat(100)
+    x = 3 * level + rng.normal(size=2000)
+    y = x + 3 * level**2 + rng.normal(size=2000)
+    frame = pd.DataFrame({"x": x, "y": y, "firm": np.arange(20).repeat(100)})
+    effect = tearless.learn(frame, group="firm").effect("x", "y", adjust=[])
+    assert effect.value == pytest.approx(1, abs=0.08)
+    assert not any("curved" in notice for notice in effect.notices)

@@ -180,3 +180,19 @@ def test_learned_mechanisms_keep_an_interaction_and_a_saturation():
     on, off = (graph.query("well", do={"drug": level})[True] for level in (True, False))
     assert on - off == pytest.approx(0.125, abs=0.03)
     assert graph.query("hit", do={"x": 3})[True] == pytest.approx(expit(3.5), abs=0.015)
+
+
+def test_a_straight_series_is_queried_exactly():
+    sim = tearless.simulate(5, 500, lags=2, degree=1)
+    graph = tearless.Graph.of(sim.truth).refit(sim.data * [1e-6, 1, 1, 1e6, 1] + 1, loss="l2")
+    T = np.linalg.inv(np.eye(5) - graph.weights)
+    responses = [0 * T, T]  # of all columns to each noise, step by step
+    for _ in range(500):
+        before = zip(responses[:-3:-1], graph.lagged_weights, strict=True)
+        responses.append(sum(response @ A for response, A in before) @ T)
+    means = graph.intercepts.to_numpy() @ sum(responses)
+    noise = np.array([equation.variance for equation in graph.equations])
+    C = sum(response.T @ (noise * response) for response in responses)
+    found = graph.query("x3", given={"x1": 2.0})
+    assert found["mean"] == pytest.approx(means[3] + C[3, 1] / C[1, 1] * (2 - means[1]))
+    assert found["std"] ** 2 == pytest.approx(C[3, 3] - C[3, 1] ** 2 / C[1, 1])

@@ -20,6 +20,7 @@ from tearless.model.hidden import with_model, without_factors
 from tearless.model.weights import Reasons, describe, estimate
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table, of_equal_weight
+from tearless.table.weights import effective_size, stand_ins
 from tearless.wording import listed
 
 _SETTLES = 0.8  # Under this weight on its own past, a column soon finds a new level.
@@ -132,19 +133,28 @@ def _present_mechanisms(record: Record, table: Table) -> tuple[Mechanism | None,
     return tuple(laws) if any(laws) else ()
 
 
-def as_independent(table: Table) -> Table:
-    """For what takes rows as they come: without their context, and what their past foretells."""
-    if table.context.plain:
-        return table
-    plain = cleared(with_memory(table, Constraints.none(table.moments.m, table.moments.d))[0])
-    width = table.rows.shape[1]
-    rows = plain.rows[:, :width]
+def as_independent(table: Table) -> tuple[Table, Floats]:
+    """For what takes rows as they come: without their context, and what their past foretells.
+
+    Also the share of those rows that is evidence on each pair of encoded columns.
+    """
+    moments, width = table.moments, table.rows.shape[1]
+    deep = with_memory(table, Constraints.none(moments.m, moments.d))[0]
+    plain, shares = cleared(deep), np.ones((width, width))
+    rows, pairs = plain.rows[:, :width], np.ix_(moments.owner, moments.owner)
+    if plain.moments.seen is not None:  # Missing cells are there for all to see.
+        measured = 1.0 if deep.moments.seen is None else deep.moments.seen
+        shares = (plain.moments.seen / measured)[pairs].clip(max=1)
     if table.context.memory:
         now, past = np.split(zeroed(plain.rows - plain.moments.mean), [width], axis=1)
         numbers = np.array([column.kind == "continuous" for column in table.columns])
-        rows = rows - past @ np.linalg.lstsq(past, now)[0] * numbers[table.moments.owner]
+        rows = rows - past @ np.linalg.lstsq(past, now)[0] * numbers[moments.owner]
+    if (weight := plain.context.weight) is not None:  # Some rows stand in more than once.
+        copies = np.bincount(stand_ins(weight))
+        repeats = max(moments.n / effective_size(weight), 1)
+        shares *= min(repeats * copies.sum() / (copies @ copies), 1)
     plain = of_equal_weight(replace(table, rows=rows, context=plain.context))
-    return replace(plain, moments=replace(table.moments, n=len(plain.rows)))
+    return replace(plain, moments=replace(moments, n=len(plain.rows))), shares
 
 
 def fitted_in_context(table: Table, reasons: Reasons, loss: str, choose: bool) -> Fitted:

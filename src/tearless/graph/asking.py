@@ -52,39 +52,39 @@ def effect(
     cause = graph.position(asked["cause"])
     # Only the names can be read yet: a graph that was drawn gets its levels from the data.
     given = asked["given"] if isinstance(asked["given"], Mapping) else ()
-    about = [
-        cause,
-        graph.position(asked["outcome"]),
-        *map(graph.node, given),
-        *(nodes or ()),
-    ]
-    if (rows := _rows(graph, held, data, reading, under, about, cause)) is None:
-        graph = model_under(graph, under)
-        if nodes is not None:
-            raise InputError("adjust needs the data, which this graph does not hold.")
-        question = Question.of(graph, **asked)
-        if (nothing := hidden.no_effect(graph, question)) is not None:
-            return nothing
-        if graph.is_ancestral:
-            refuse_unidentified(graph, question.x, {question.y})
-            raise InputError("With hidden causes allowed for, an effect needs the data.")
-        graph = explicit(graph)
-        return implied(graph, Question.of(graph, **asked), partial(_turned, graph))
-    graph = replace(cut_under(graph, under), columns=rows.columns)
-    return hidden.estimated_beside(graph, rows, asked, nodes)
+    about = [cause, graph.position(asked["outcome"]), *map(graph.node, given), *(nodes or ())]
+    table, measured = _table(graph, held, data, reading)
+    if table and (table := rows_under(graph, table, under, about, cause)).moments.n:
+        rows = Rows.of(graph, table, measured)
+        graph = replace(cut_under(graph, under), columns=rows.columns)
+        return hidden.estimated_beside(graph, rows, asked, nodes)
+    graph = model_under(graph, under)
+    if nodes is not None:
+        raise InputError("adjust needs the data, which this graph does not hold.")
+    question = Question.of(graph, **asked)
+    if (nothing := hidden.no_effect(graph, question)) is not None:
+        return nothing
+    if graph.is_ancestral:
+        refuse_unidentified(graph, question.x, {question.y})
+        raise InputError("With hidden causes allowed for, an effect needs the data.")
+    graph = explicit(graph)
+    return implied(graph, Question.of(graph, **asked), partial(_turned, graph))
 
 
 def checked(graph: Record, held: Held, data: Any, reading: dict[str, Any]) -> Check:
-    if (
-        rows := _rows(graph, held, data, reading, None, range(len(graph.columns)), independent=True)
-    ) is None:
-        if held.table or data is not None:
-            raise InputError("A check needs rows of the unperturbed condition, and there are none.")
+    whole, measured = _table(graph, held, data, reading)
+    if whole is None:
         raise InputError("A check needs the data, which this graph does not hold.")
-    found = check(explicit(graph), hidden.with_factor_cells(graph, rows))
+    if not (table := rows_under(graph, whole, None, range(len(graph.columns)))).moments.n:
+        raise InputError("A check needs rows of the unperturbed condition, and there are none.")
+    table, shares = (table, None) if table.context.plain else as_independent(table)
+    rows = Rows.of(graph, table, measured)._replace(shares=shares)
+    found, factors = (
+        check(explicit(graph), hidden.with_factor_cells(graph, rows)),
+        factor_names(graph),
+    )
     return replace(
-        found,
-        idle=tuple(e for e in found.idle if e.source.split("[")[0] not in factor_names(graph)),
+        found, idle=tuple(e for e in found.idle if e.source.split("[")[0] not in factors)
     )
 
 
@@ -154,32 +154,20 @@ def predicted(
     return pd.Series(likeliest, index, name=column.name).where(~np.isnan(found[:, 0]))
 
 
-def _rows(
-    graph: Record,
-    held: Held,
-    data: Any,
-    reading: dict[str, Any],
-    *question: Any,
-    independent: bool = False,
-) -> Rows | None:
-    """Those that speak to the `question`, as `rows_under` takes it, if there are any."""
-
-    def of(table: Table | None, measured: Sequence[int]) -> Rows | None:
-        table = table and rows_under(graph, table, *question)
-        table = as_independent(table) if table and independent else table
-        return Rows.of(graph, table, measured) if table and table.moments.n else None
-
-    everything = range(len(graph.columns))
+def _table(
+    graph: Record, held: Held, data: Any, reading: dict[str, Any]
+) -> tuple[Table | None, Sequence[int]]:
+    """That of the `data`, or else the one that is held, and which of the graph's columns it has."""
     if data is None:
         for name in reading:
             raise InputError(f"{name} says how to read the data, so it needs data.")
-        return of(held.table, everything)
+        return held.table, range(len(graph.columns))
     part = graph
     if not graph.report.rows:  # It was drawn, and may name what nobody measured.
         present = names_in(data, graph.names, reweighing.options_for(graph, data, "l2", reading))
         part = replace(graph, columns=tuple(graph.columns[graph.position(n)] for n in present))
     table = reweighing.table_for(part, data, "l2", reading, asking=True)[0]
-    return of(table, list(map(graph.position, table.names)))
+    return table, list(map(graph.position, table.names))
 
 
 def _turned(graph: Record, arrows: list[Pair]) -> Record:

@@ -1,6 +1,6 @@
 """Rows drawn from a fitted model, left alone or under an intervention."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from itertools import product
 from math import prod
 from weakref import WeakKeyDictionary
@@ -12,7 +12,7 @@ from tearless.arrays import Floats
 from tearless.dag.adjustment import open_ends
 from tearless.dag.ancestry import refuse_unidentified
 from tearless.dag.equations import mechanisms_of
-from tearless.dag.equivalence import topological_order
+from tearless.dag.equivalence import reach, topological_order
 from tearless.dag.members import pattern_of
 from tearless.dag.record import Record
 from tearless.errors import InputError
@@ -88,6 +88,40 @@ class Model:
         self.run(state, self.order, (rng.standard_normal(n) for _ in self.order))
         return state
 
+    def steady(self, nodes: list[int]) -> tuple[Floats, Floats] | None:
+        """The means and the covariance of these earlier values, once the series has settled.
+
+        There are none unless all that leads to them is straight lines with Gaussian noise.
+        """
+        d, lags = self.d, self.graph.lags
+        causes = [{i % d for i in parents} for parents in self.parents[:d]]
+        columns = sorted(reach((i % d for i in nodes), causes))
+        q, place = len(columns), {j: k for k, j in enumerate(columns)}
+        W, drive, noise = np.zeros((q, q * (lags + 1))), np.zeros(q), np.zeros(q)
+        for k, j in enumerate(columns):
+            if j in self.held:
+                drive[k] = self.held[j]
+            elif law := linear_law(self.mechanisms[j]):
+                drive[k], noise[k] = law.location.intercept[0], np.exp(law.log_scale.intercept[0])
+                for i, (slope,) in zip(
+                    self.mechanisms[j].parents, law.location.slopes, strict=False
+                ):
+                    W[k, i // d * q + place[i % d]] = slope
+            else:
+                return None
+        # With s for the last rows, the next are A s plus fresh noise. Each round doubles the steps.
+        T, A, V = (
+            np.linalg.inv(np.eye(q) - W[:, :q]),
+            np.eye(q * lags, k=-q),
+            np.zeros((q * lags,) * 2),
+        )
+        A[:q], V[:q, :q] = T @ W[:, q:], T * noise**2 @ T.T
+        mean = np.pad(T @ drive, (0, len(A) - q))
+        for _ in range(self._memory().bit_length()):
+            mean, V, A = mean + A @ mean, V + A @ V @ A.T, A @ A
+        at = [(i // d - 1) * q + place[i % d] for i in nodes]
+        return mean[at], V[np.ix_(at, at)]
+
     def _series(self, steps: int, rng: Generator) -> Floats:
         """All stretches advance at once, and again from each other's ends until these agree.
 
@@ -140,6 +174,16 @@ class Model:
         raise InputError(
             "The fitted series does not settle: it has a trend or a unit root. Fit its differences."
         )
+
+
+def linear_law(mechanism: Mechanism, among: Container[int] | None = None) -> Number | None:
+    """Its law, if that is Gaussian noise and lines in the parents: in all, or `among` these."""
+    law = mechanism.law
+    if not isinstance(law, Number) or law.transform or law.noise:
+        return None
+    bent = (mechanism.parents[curve.parent] for curve in mechanism.parts(Curve))
+    uneven = law.log_scale.terms or law.log_scale.slopes
+    return None if uneven or any(among is None or i in among for i in bent) else law
 
 
 def _refuse_open(graph: Record, held: Mapping[int, float], asked: set[int]) -> None:

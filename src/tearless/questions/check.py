@@ -17,7 +17,16 @@ from tearless.dag.equivalence import Pattern, reach
 from tearless.dag.record import Record
 from tearless.dag.text import number, printable
 from tearless.errors import InputError
-from tearless.questions.features import Features, bend, filled, orthonormal, stacked, standardise
+from tearless.questions.features import (
+    Features,
+    bend,
+    filled,
+    orthonormal,
+    scores,
+    stacked,
+    standardise,
+    within,
+)
 from tearless.questions.rows import Rows
 from tearless.table.panels import block_rows
 from tearless.wording import counted, listed
@@ -29,6 +38,7 @@ LEVEL = 0.05
 _STRAIGHT = 0.85  # of a pair's chance goes to its plain test, if it has others
 _LENIENCE = 0.75  # of the critical z, beyond which a pair is looked at closely
 _ROUNDS, _FEWEST_ROWS, _GLANCE, _BATCH = 6, 20, 2000, 32
+_PLAIN = 60.0  # a χ² that no curve which was too faint to be found can lend a line
 _WORK = 2e8  # cells, over all the pairs that are looked at closely
 
 
@@ -163,7 +173,7 @@ class _Tester:
         for k, i in enumerate(self.bent, self.p):
             F[k] = bend(F[rows.spans[i].start])
         standardise(F[self.p :])
-        self.F, self.Z, self.spans = F, Z, rows.spans
+        self.F, self.Z, self.spans, self.share = F, Z, rows.spans, rows.share
         self.owners = np.array([*owners, *wide, *self.bent], np.int64)
         self.gaps = np.isnan(F.sum(axis=1))
         self.whole = filled(F.copy()) if self.gaps.any() else F
@@ -171,6 +181,7 @@ class _Tester:
         for top in range(0, self.n, step):
             self.G += (part := self.whole[:, top : top + step]) @ part.T
         self.bent_nodes, self.all = set(self.bent), np.arange(self.n)
+        self.needed: dict[int, set[int]] = {}  # parents that `suspects` has found to be so
 
     def suspects(
         self, parents: Mapping[int, set[int]], claims: dict[int, set[int]], chance: float
@@ -195,12 +206,27 @@ class _Tester:
         """Of length 1, and 0 where a cell is missing."""
         if len(cases := self._cases([j, *parents])) < _FEWEST_ROWS:
             return np.zeros((0, self.n), np.float32)
-        R = self._residuals(j, self._basis(j, parents, [], cases), cases)
+        basis = self._basis(j, parents, [], cases)
+        R = self._residuals(j, basis, cases)
+        self.needed[j] = self._plainly_needed(j, parents, basis, cases)
         wide = np.zeros((len(R), self.n), np.float32)
         wide[:, cases if len(cases) < self.n else slice(None)] = (
             R / np.sqrt(np.vecdot(R, R) + 1e-9 * len(cases))[:, None]
         )
         return wide
+
+    def _plainly_needed(self, j: int, parents: list[int], basis: Any, cases: Ints) -> set[int]:
+        """If lines explain j, the parents whose slopes are far beyond doubt."""
+        lines = self._lines(parents)
+        if basis.ndim == 1 or len(basis) != 1 + len(lines):
+            return set()
+        # The terms' coordinates in the basis give the part of each that the others leave.
+        own = np.linalg.pinv(self._values(lines, cases) @ basis[1:].T).T @ basis[1:]
+        own /= np.sqrt(np.vecdot(own, own) / len(cases))[:, None]
+        Y = self._values(self._lines([j]), cases)
+        chi2 = scores(own, Y, _outside(basis, Y)).max(axis=1)
+        found = zip(self.owners[lines].tolist(), chi2, strict=True)
+        return {i for i, each in found if each * self.share(i, j) > _PLAIN}
 
     def findings(
         self, j: int, parents: list[int], others: list[int], most: int | None = None
@@ -221,7 +247,7 @@ class _Tester:
 
     def idle(self, j: int, parents: list[int]) -> Iterator[Finding]:
         """The edges into j whose source is independent of it, given the other parents."""
-        for i in parents:
+        for i in sorted(set(parents) - self.needed.get(j, set())):
             others = [k for k in parents if k != i]
             for most in [_GLANCE] * (self.n > 2 * _GLANCE) + [None]:
                 found = [each for _, each in self.findings(j, others, [i], most)]
@@ -252,6 +278,7 @@ class _Tester:
         F = _outside(basis, self._values(own, cases))
         squares, sums = F * F, F @ R.T
         variance = np.maximum(squares @ (R * R).T - sums**2 / len(cases), squares @ noise.T)
+        variance /= self.share(i, j)
         freedom = max(len(cases) - _size(basis) - 1, 1)
         alive = np.outer(squares.mean(axis=1) > 1e-6, np.vecdot(R, R) > 1e-9 * len(cases))
         t = alive * np.abs(sums) / np.sqrt(variance * len(cases) / freedom + 1e-300)
@@ -312,8 +339,7 @@ class _Tester:
 def _outside(basis: Any, V: Floats) -> Floats:
     if basis.ndim == 2:
         return np.asarray(V - V @ basis.T @ basis)
-    counts = np.bincount(basis)
-    return stacked((v - (np.bincount(basis, v) / counts)[basis] for v in V), len(basis))
+    return within(basis, V)
 
 
 def _size(basis: Any) -> int:

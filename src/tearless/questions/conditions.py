@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tearless.arrays import Bools, Floats, Ints
+from tearless.context.projection import group_means
 from tearless.dag.conditions import changes_under
 from tearless.dag.equations import own_mechanism
 from tearless.dag.equivalence import reach
@@ -28,9 +30,8 @@ def rows_under(
     labels, d = table.context.condition, len(graph.columns)
     if labels is None or (not graph.conditions and len(table.context.conditions) < 2):
         return table
-    pattern, above = pattern_of(graph), [set[int]() for _ in range(d)]
-    for j in range(d):
-        above[j] = {i % d for i in pattern.parents[j] | pattern.neighbours[j]}
+    pattern = pattern_of(graph)
+    above = [{i % d for i in pattern.parents[j] | pattern.neighbours[j]} for j in range(d)]
     relevant = reach((i % d for i in nodes), above)
     straight = all(
         graph.columns[j].kind == "continuous" and not own_mechanism(graph, j) for j in relevant
@@ -51,20 +52,18 @@ def rows_under(
     usable = ~np.isin(names, [c.condition for c in others if c.change not in mild])
     usable = alike | (usable & straight & all(change.change in mild for change in own))
     part = with_rows(table, np.flatnonzero(usable[labels]))
-    rows, labels = part.rows, labels[usable[labels]]
     if (usable & ~alike).any():
-        numbers = np.flatnonzero(
-            np.tile([c.kind == "continuous" for c in table.columns], table.lags + 1)[
-                table.moments.owner
-            ]
-        )
-        centre = _means(rows[alike[labels] | ~alike.any()][:, numbers], table.moments.mean[numbers])
-        for e in np.flatnonzero(usable & ~alike):
-            cells = np.ix_(labels == e, numbers)
-            rows[cells] += centre - _means(rows[cells], centre)
-    return replace(part, moments=replace(table.moments, n=len(rows)))
+        part = replace(part, rows=_levelled(part, labels[usable[labels]], alike))
+    return replace(part, moments=replace(table.moments, n=len(part.rows)))
 
 
-def _means(X: Any, otherwise: Any) -> Any:
-    counts = (~np.isnan(X)).sum(axis=0)
-    return np.where(counts > 0, np.nansum(X, axis=0) / counts.clip(1), otherwise)
+def _levelled(table: Table, labels: Ints, alike: Bools) -> Floats:
+    """The rows, where each condition's numbers have the means of those that are `alike`."""
+    rows, usual = table.rows, table.moments.mean
+    numbers = np.tile([c.kind == "continuous" for c in table.columns], table.lags + 1)
+    model = rows[alike[labels]] if alike.any() else rows
+    counts = (~np.isnan(model)).sum(axis=0)
+    centre = np.where(counts > 0, np.nansum(model, axis=0) / counts.clip(1), usual)
+    shifts = (centre - group_means(rows, labels)) * numbers[table.moments.owner]
+    shifts[alike[: len(shifts)]] = 0.0
+    return np.asarray(rows + shifts[labels])

@@ -35,17 +35,22 @@ class Setting(NamedTuple):
         halves = 2 * self.group + (2 * place >= np.bincount(self.group)[self.group])
         return self._replace(group=np.unique(halves, return_inverse=True)[1])
 
+    def within(self, x: Floats) -> Ints | None:
+        """The groups, unless the cause is constant in them: then only they can be compared."""
+        varies = self.group is not None and _varies(x[:, None], Projection(len(x), self.group))
+        return self.group if varies else None
+
     def beside(self, B: Floats, T: Floats, Y: Floats, weights: Floats) -> Floats:
         """The features B of a regression of Y on T, with the context's terms.
 
-        The groups' means of all terms do what a dummy for each group would (Mundlak, 1978). A cause
-        that is constant within groups can only be compared between them.
+        The groups' means of all terms do what a dummy for each group would (Mundlak, 1978).
         """
         B = np.vstack([B, self.terms]) if len(self.terms) else B
-        if self.group is None or not _varies(T[:1].T, Projection(len(weights), self.group)):
+        if (group := self.within(T[0])) is None:
             return B
-        means = group_means(np.vstack([B, T, Y]).T, self.group, weights)[self.group]
-        return np.vstack([B, Projection(len(means)).new(means).T * np.sqrt(len(means))])
+        means = np.hstack([group_means(part.T, group, weights) for part in (B, T, Y)])
+        basis = Projection(len(means), weight=np.bincount(group).astype(float)).new(means)
+        return np.vstack([B, (basis * np.sqrt(len(means))).T.take(group, axis=1)])
 
     def summed(self, influence: Floats) -> Floats:
         """The influence of each independent unit: a case, or a group if there are enough."""

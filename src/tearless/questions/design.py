@@ -60,8 +60,9 @@ class Design:
         self.arm = x.astype(np.int64) if study.arms else np.zeros(0, np.int64)
         self.A = 1.0 * (x == np.arange(1, study.arms)[:, None]) if study.arms else x[None].copy()
         self.centre, self.unit = standardise(self.A)
-        usable = np.flatnonzero(self.seen)
-        self.features = features = Features(study.Z, study.first, usable, np.vstack([Y, self.A]))
+        usable, targets = np.flatnonzero(self.seen), np.vstack([Y, self.A])
+        known = (study.setting.terms, study.setting.within(x)) if study.setting else ()
+        self.features = features = Features(study.Z, study.first, usable, targets, *known)
         self.U = self.A[:0]
         self.basis: Basis | None = None
         features.lines += [i for i in study.fixed if i not in features.lines]

@@ -17,7 +17,7 @@ from tearless.arrays import Bools, Floats, Ints
 from tearless.scores.basis import Basis
 
 _ROWS_A_LINE, _ROWS_A_TERM = 3, 4  # With fewer rows than this for each, no more are taken.
-_SCREENED_CELLS, _SCREENED_ROWS = 2**22, 30_000
+_SCREENED_CELLS, _SCREENED_ROWS, _RUN = 2**22, 30_000, 16
 _CHANCE = 0.01  # that a column's curve enters in vain, or any of a round's products
 _SMOOTH = 5  # of a basis's functions. The rest are finer.
 _BINS, _FACTORS, _TRIALS = 10, 40, 24
@@ -32,14 +32,27 @@ class Features:
     Each method takes residuals R on those cases, and takes out of them what its terms explain.
     """
 
-    def __init__(self, Z: Floats, first: Bools, usable: Ints, targets: Floats) -> None:
-        """Z is standardised in place. If its rows are too many, those marked `first` enter."""
+    def __init__(
+        self,
+        Z: Floats,
+        first: Bools,
+        usable: Ints,
+        targets: Floats,
+        known: Floats | None = None,
+        group: Ints | None = None,
+    ) -> None:
+        """Z is standardised in place. If its rows are too many, those marked `first` enter.
+
+        The regression will have the `known` terms and a level for each `group` anyway. No term is
+        chosen for what those explain, which curves would imitate without end.
+        """
         self.Z, n = Z, len(usable)
         self.centre, self.unit = standardise(Z)
         size = max(min(_SCREENED_CELLS // max(len(Z), 1), _SCREENED_ROWS), 12 * len(Z))
         if n > 1.5 * size:
-            usable = np.sort(np.random.default_rng(0).choice(usable, size, replace=False))
+            usable = _drawn(usable, size, group)
         self.some, self.m = usable, len(usable)
+        self._group = None if group is None else group[usable]
         self.S = S = filled(Z.take(usable, axis=1))
         self.crowded = len(Z) * _ROWS_A_LINE > n
         if not self.crowded or first.sum() * _ROWS_A_LINE > n:
@@ -47,10 +60,11 @@ class Features:
         self.lines: list[int] = np.flatnonzero(first).tolist()
         self.terms: list[Floats] = []
         self.Q = np.full((1, self.m), self.m**-0.5)
+        if known is not None and len(known):
+            self.Q = np.vstack([self.Q, orthonormal(self.outside(known.take(usable, axis=1)))])
+        self._T = T = self.outside(targets.take(usable, axis=1))
         self.Q = np.vstack([self.Q, orthonormal(self.outside(S[first]))])
 
-        T = targets.take(usable, axis=1)
-        self._T = T = T - T.mean(axis=1, keepdims=True)
         self._order: list[int] = (-_plain(S, T)).argsort().tolist()  # by what they matter alone
         low, high = S.min(axis=1, keepdims=True), S.max(axis=1, keepdims=True)
         self._unbent = set(np.flatnonzero(((low < S) & (high > S) & (S != 0)).any(axis=1)).tolist())
@@ -77,6 +91,8 @@ class Features:
 
     def outside(self, V: Floats) -> Floats:
         """What the terms leave of these rows."""
+        if self._group is not None:
+            V = within(self._group, V)
         return np.asarray(V - V @ self.Q.T @ self.Q)
 
     def grow(self, R: Floats) -> bool:
@@ -204,6 +220,22 @@ class Features:
         if (U := explaining(self.outside(F), R, chance)) is not None:
             self.Q = np.vstack([self.Q, U])
         return U is not None
+
+
+def _drawn(cases: Ints, size: int, group: Ints | None) -> Ints:
+    """About so many of the cases. Those of a group come in runs, as one alone shows nothing."""
+    rng = np.random.default_rng(0)
+    if group is None:
+        return np.sort(rng.choice(cases, size, replace=False))
+    runs = rng.choice(len(cases) // _RUN, size // _RUN, replace=False)
+    by_group = cases[group[cases].argsort(kind="stable")]
+    return np.sort(by_group[runs[:, None] * _RUN + np.arange(_RUN)], axis=None)
+
+
+def within(cells: Ints, V: Floats) -> Floats:
+    """Each row less its mean in each of the cells."""
+    counts = np.bincount(cells).clip(1)
+    return stacked((v - (np.bincount(cells, v) / counts)[cells] for v in V), len(cells))
 
 
 def explaining(F: Floats, R: Floats, chance: float) -> Floats | None:

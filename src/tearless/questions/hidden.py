@@ -35,6 +35,8 @@ def with_factor_cells(graph: Record, rows: Rows) -> Rows:
         for k in range(H.shape[1]):
             spans[k // rank * wider + d + k % rank] = range(p + k, p + k + 1)
         encoded = np.hstack([encoded, H])
+        if rows.shares is not None:
+            rows = rows._replace(shares=np.pad(rows.shares, (0, H.shape[1]), "median"))
     return rows._replace(columns=rows.columns + full.columns[d:], encoded=encoded, spans=spans)
 
 

@@ -9,11 +9,9 @@ from numpy.random import Generator
 
 from tearless.arrays import Floats
 from tearless.dag.equivalence import reach
-from tearless.mechanisms import Mechanism
-from tearless.mechanisms.laws import Levels, Number
-from tearless.mechanisms.predictors import Curve
+from tearless.mechanisms.laws import Levels
 from tearless.model.cells import Condition
-from tearless.model.sampling import Model
+from tearless.model.sampling import Model, linear_law
 
 _MOST_ENTRIES, _CELLS = 2**24, 2**21  # of a factor; of the arrays of one batch
 _MOST_LISTED = 2**14  # entries of a table that is kept
@@ -98,28 +96,29 @@ class Posterior:
 
     def gaussian(self, X: Floats, target: int) -> tuple[Floats, float] | None:
         """The target's means and its deviation, if all that is hidden is linear and Gaussian."""
-        mechanisms = [self.model.mechanisms[j] for j in self.families]
-        if self.past or self.within or not all(self._is_linear(each) for each in mechanisms):
+        place = {j: k for k, j in enumerate(self.past + self.hidden)}
+        laws = [linear_law(self.model.mechanisms[j], place) for j in self.families]
+        if self.within or not all(laws):
             return None
-        place = {j: k for k, j in enumerate(self.hidden)}
-        J, R = np.zeros((len(mechanisms), len(place))), np.empty((len(mechanisms), len(X)))
-        for k, (j, (parents, law)) in enumerate(zip(self.families, mechanisms, strict=True)):
-            assert isinstance(law, Number)
+        # Each family's standardised noise is R - J h, where h are the hidden values.
+        J, R = np.zeros((len(laws), len(place))), np.empty((len(laws), len(X)))
+        for k, (j, law) in enumerate(zip(self.families, laws, strict=True)):
+            assert law
+            parents, unit = self.model.mechanisms[j].parents, np.exp(-law.log_scale.intercept[0])
             P = np.where([i in place for i in parents], 0.0, X[:, parents])
-            unit = np.exp(-law.log_scale.intercept[0])
             R[k] = (law.location(P)[:, 0] - (0.0 if j in place else X[:, j])) * unit
             for i, (slope,) in [*zip(parents, law.location.slopes, strict=False), (j, (-1.0,))]:
                 if i in place:
                     J[k, place[i]] = -slope * unit
+        if k := len(self.past):  # Those give way to the independent noises behind them.
+            if not (steady := self.model.steady(self.past)):
+                return None
+            R -= (J[:, :k] @ steady[0])[:, None]
+            J[:, :k] = J[:, :k] @ _root(steady[1])
+            J, R = np.vstack([J, np.eye(k, len(place))]), np.pad(R, ((0, k), (0, 0)))
         sizes = np.abs(J).max(axis=0)
         weights = np.linalg.pinv(J / sizes)[place[target]] / sizes[place[target]]
         return weights @ R, float(np.linalg.norm(weights))
-
-    def _is_linear(self, mechanism: Mechanism) -> bool:
-        law, bent = mechanism.law, {mechanism.parents[c.parent] for c in mechanism.parts(Curve)}
-        if not isinstance(law, Number) or law.transform or law.noise or bent & set(self.hidden):
-            return False
-        return not (law.log_scale.terms or law.log_scale.slopes)
 
     def particles(
         self, X: Floats, size: int, enough: float, rng: Generator
@@ -184,6 +183,13 @@ class Posterior:
 def effective(weights: Floats) -> Floats:
     """How many even draws each row of weights is worth."""
     return np.asarray(weights.sum(axis=-1) ** 2 / (np.vecdot(weights, weights) + 1e-300))
+
+
+def _root(V: Floats) -> Floats:
+    """L with L Lᵀ = V, as exact in small units as in large ones. V may be singular."""
+    unit = np.sqrt(V.diagonal()).clip(1e-150)
+    values, vectors = np.linalg.eigh(V / unit / unit[:, None])
+    return np.asarray(unit[:, None] * vectors * np.sqrt(values.clip(0)))
 
 
 def _log_prob(law: Any, P: Floats, y: Floats) -> Floats:

@@ -25,6 +25,7 @@ class Rows(NamedTuple):
     notices: tuple[str, ...]
     context: Context
     n: float  # what the rows count as
+    shares: Floats | None = None  # of the rows that is evidence on each pair of encoded columns
 
     @classmethod
     def of(cls, graph: Record, table: Table, measured: Sequence[int]) -> "Rows":
@@ -53,6 +54,11 @@ class Rows(NamedTuple):
             table.context,
             moments.n,
         )
+
+    def share(self, i: int, j: int) -> float:
+        """Of the rows that is evidence on these two nodes."""
+        a, b = self.spans[i].start, self.spans[j].start
+        return 1.0 if self.shares is None else float(self.shares[a, b])
 
     def cells(self, node: int) -> Floats:
         """The node's numbers, or its levels' positions."""

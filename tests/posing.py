@@ -8,15 +8,14 @@ from tearless.solvers.losses import ExponentialFamily, LeastSquares
 from tearless.solvers.problem import Edges, Problem
 
 
-def pose(X, lambda1=0.1, loss="l2", h=None, allowed=None, **settings):
+def pose(X, lambda1=0.1, loss="l2", h=None, **settings):
     d = X.shape[1]
     nodes = np.arange(d)
     if loss == "l2":
         smooth = LeastSquares(np.cov(X.T, bias=True), nodes)
     else:
         smooth = ExponentialFamily(loss, X.T.copy(), nodes)
-    allowed = ~np.eye(d, dtype=bool) if allowed is None else allowed.T.copy()
-    edges = Edges(nodes, nodes, allowed, np.zeros((d, d), dtype=bool))
+    edges = Edges(nodes, nodes, ~np.eye(d, dtype=bool), np.zeros((d, d), dtype=bool))
     return Problem(smooth, h or Exponential(), lambda1, edges, **settings)
 
 

@@ -34,7 +34,7 @@ def problem(task: Task, h: Acyclicity, lambda1: float, *, centred: bool = True) 
     """The task's loss and allowed edges, under this h and penalty."""
     moments, options = task.table.moments, task.options
     parent_node, targets = moments.owner, moments.targets
-    allowed, required = (np.ascontiguousarray(mask.T) for mask in task.constraints)
+    allowed, required = map(np.ascontiguousarray, task.constraints)
     loss: Loss
     if options.loss == "l2":
         # A paper that does not centre its data is followed in that too.
@@ -54,7 +54,7 @@ def problem(task: Task, h: Acyclicity, lambda1: float, *, centred: bool = True) 
 
 
 def _with_intercept(mask: Bools) -> Bools:
-    return np.column_stack([mask, np.ones(len(mask), dtype=bool)])
+    return np.vstack([mask, np.ones_like(mask[0])])
 
 
 def start(task: Task, problem: Problem) -> Point:

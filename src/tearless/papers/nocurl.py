@@ -34,7 +34,7 @@ def _fit(task: Task) -> Fit:
     strong = np.abs(linear.fit(moments, run).weights) >= (0.3 if published else 0.1)
     p = potential((strong | task.constraints.required)[:d])
     uphill = edges.allowed.copy()
-    uphill[:, :d] &= p < p[:, None]
+    uphill[:d] &= p[:, None] < p
     ordered = replace(problem, edges=edges._replace(allowed=uphill | edges.required))
     run = linear.follow(task, run._replace(point=ordered.start()), [(ordered, 0.0)])
     return linear.fit(moments, run)

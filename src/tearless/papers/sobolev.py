@@ -13,6 +13,7 @@ from tearless.papers.task import Fit, Method, Task
 from tearless.solvers.acyclicity import chosen
 from tearless.solvers.losses import LeastSquares
 from tearless.solvers.outer import Schedule
+from tearless.solvers.problem import Edges
 from tearless.table.basis import expanded, sines, splines
 
 
@@ -36,8 +37,8 @@ def _fit(task: Task) -> Fit:
         parent_node, child_node, *masks = problem.edges
         parent_node = parent_node.copy()
         parent_node[moments.starts[:-1]] = moments.m
-        masks = [np.pad(mask, ((0, 0), (0, 1))) for mask in masks]
-        problem = replace(problem, edges=type(problem.edges)(parent_node, child_node, *masks))
+        masks = [np.pad(mask, ((0, 1), (0, 0))) for mask in masks]
+        problem = replace(problem, edges=Edges(parent_node, child_node, *masks))
     return linear.fit(moments, notears.solve(task, problem))
 
 

@@ -2,22 +2,43 @@
 
 Coordinate descent would crawl here, because the covariance is ill-conditioned. Instead the weights
 in use are solved for exactly with a Cholesky factor, and a few others are admitted per call.
+
+LANES children of about one size are solved side by side. Row a of a panel holds the a-th weight of
+each, and a child with fewer fills up with weights that are not live.
 """
+
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.jit import bare_subroutine, kernel, plain
-from tearless.triangular import backward, forward
+from tearless.simd import aligned, exceeds, if_less, root, store
+from tearless.solvers.factors import (
+    LANES,
+    backward,
+    extend,
+    forward,
+    load,
+    project,
+    spread,
+    triangle,
+)
 
-# The columns of the result, which has a row per weight that was or is in use.
+# The rows of the result, which has an entry per weight that was or is in use.
 OLD, NEW, DRIFT, WALKS = range(4)
+_MOST_LEAVING = 32  # per child and call
+
+# A signed index is checked for counting from the end, at every use.
+_index = cast(Callable[[int], int], np.uint64)
 
 
 @kernel
 def solve_lassos(
     first: int,
     last: int,
+    order: Ints,
     starts: Ints,
     parents: Ints,
     values: Floats,
@@ -38,140 +59,145 @@ def solve_lassos(
     index: Ints,
     result: Floats,
 ) -> None:
-    """For these children j, minimise the loss's model + λ|w|₁ + μ Σ E[j, i] w_i².
+    """For these panels of children j, minimise the loss's model + λ|w|₁ + μ Σ E[j, i] w_i².
 
-    The minimum is over the weights in use and up to `admit` others. Child j fills `sizes[j]` rows
-    of `index` and `result`, from `starts[j] + j admit` on: the OLD and the NEW weight, its DRIFT
-    -dw/dμ, and WALKS, its entry of E.
+    `order` lists the children from the most weights to the fewest. The minimum is over the weights
+    in use and up to `admit` others. From `starts[j] + j admit` on, child j fills `sizes[j]` entries
+    of `index` and `result`: the OLD and the NEW weight, its DRIFT -dw/dμ, and WALKS, its E.
     """
-    d, p, room = len(E), len(parent_node), admit
-    for j in range(first, last):
-        room = max(room, min(starts[j + 1] - starts[j] + admit, p))
-    L, g, fitted = np.zeros((room + 3, room)), np.empty(p), np.empty(basis.shape[1])
-    # Per active weight: its column, its row in the result, its sign (0 if free to take either).
-    S, place, sign = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    w, x = np.empty(room), np.empty(room)
-    best, gains = np.empty(admit, np.int64), np.empty(admit)
-    for j in range(first, last):
-        node = child_node[j]
-        lam, ridge, least = lambda1 / scale[j], 2 * mu / scale[j], negligible / scale[j]
-        begin = end = starts[j] + j * admit
+    d, p, zero = len(E), len(parent_node), spread(0.0)
+    room = starts[order[first * LANES] + 1] - starts[order[first * LANES]] + admit
+    space = aligned(np.empty(((7 + _MOST_LEAVING) * room + triangle(room) + 1, LANES)))
+    w, sign, live, ridges = space, space[room:], space[2 * room :], space[3 * room :]
+    x, y, inverse = space[4 * room :], space[5 * room :], space[6 * room :]
+    normals, L = space[7 * room :], space[(7 + _MOST_LEAVING) * room :]
+    # Each weight's column, and its place in the result.
+    S, place = np.empty((room, LANES), np.int64), np.empty((room, LANES), np.int64)
+    g, gains, best = np.empty(p), np.empty(admit), np.empty(p, np.int64)
+    for panel in range(first, last):
+        children = order[panel * LANES : (panel + 1) * LANES]
+        for a in range(starts[children[0] + 1] - starts[children[0]] + admit):
+            store(w, a, zero), store(sign, a, zero), store(live, a, zero), store(y, a, zero)
+            store(ridges, a, zero), store(inverse, a, zero), store(S, a, zero)
         k = plain(0)
-        for entry in range(starts[j], starts[j + 1]):
-            column, value = parents[entry], values[entry]
-            i = parent_node[column]
-            if value != 0 or required[node, i]:
-                index[end], result[end, OLD] = column, value
-                result[end, WALKS] = E[node, i] if i < d else 0.0
-                # A weight that its ridge has crushed would cost time and change nothing.
-                held = ridge * result[end, WALKS]
-                faint = held * value * value < least and not required[node, i]
-                if not (faint and held > _curvature(basis, row_weights, j, column, column)):
-                    S[k], place[k], w[k] = column, end, value
-                    sign[k] = 0.0 if required[node, i] or lam == 0 else 1.0 if value > 0 else -1.0
-                    k += 1
-                end += 1
+        for admitting in range(2 if admit else 1):
+            factored = k
+            for lane in range(len(children)):
+                j = _index(children[lane])
+                node, begin = _index(child_node[j]), starts[j] + children[lane] * admit
+                lam, ridge, least = lambda1 / scale[j], 2 * mu / scale[j], negligible / scale[j]
+                count, end = starts[j + 1] - starts[j], _index(begin)
+                if admitting:  # those that violate the optimality condition |g| ≤ λ the most
+                    count, end = plain(0), _index(begin + sizes[j])
+                    _descent(basis, linear, row_weights, j, S, x, live, lane, factored, g)
+                    for rank in range(_violations(g, lam, best)):
+                        column = _index(best[rank])
+                        i = _index(parent_node[column])
+                        held = ridge * E[node, i] if i < d else 0.0
+                        pull = (abs(g[column]) - lam) * (abs(g[column]) - lam)
+                        if pull > 2 * least * held and allowed[i, node]:
+                            # The true gain is at most pull/held, and may be far above this one.
+                            gain = pull / (held + _curvature(basis, row_weights, j, column, column))
+                            if gain > 1e-3 * least:
+                                count = _shortlist(best, gains, count, column, gain)
 
-        factored = plain(0)
-        for turn in range(2):  # before and after the admissions
-            for a in range(factored, k):
-                for b in range(a + 1):
-                    L[a, b] = _curvature(basis, row_weights, j, S[a], S[b])
-                # A ridge just above rounding error keeps H definite when rows are few.
-                x[a] = 1e-13 * L[a, a] + 1e-300
-                L[a, a] += x[a] + ridge * result[place[a], WALKS]
-            _extend_factor(L, factored, k, x)
-            k = factored = _minimise(L, linear, j, lam, S, place, sign, w, k, x)
-            if turn == 1:
-                break
+                a = _index(factored)
+                for rank in range(count):
+                    if admitting:
+                        column, value, at = _index(best[rank]), 0.0, _index(begin)
+                        way = g[column]
+                        while at < end and index[at] != best[rank]:
+                            at += _index(1)
+                    else:
+                        entry = _index(starts[j] + rank)
+                        column, value, at = _index(parents[entry]), values[entry], end
+                        way = value
+                    i = _index(parent_node[column])
+                    free, walks = required[i, node], E[node, i] if i < d else 0.0
+                    if way == 0 and not free:
+                        continue
+                    if at == end:
+                        index[at], result[OLD, at], result[WALKS, at] = column, value, walks
+                        result[NEW, at] = result[DRIFT, at] = 0.0
+                        end += _index(1)
+                    # A weight that its ridge has crushed would cost time and change nothing.
+                    held = ridge * walks
+                    faint = held * value * value < least and not (admitting or free)
+                    if faint and held > _curvature(basis, row_weights, j, column, column):
+                        continue
+                    way = 0.0 if free or lam == 0 else 1.0 if way > 0 else -1.0
+                    S[a, lane], place[a, lane], w[a, lane], sign[a, lane] = column, at, value, way
+                    y[a, lane], ridges[a, lane] = (
+                        linear[j, column] - lam * way,
+                        2 * walks / scale[j],
+                    )
+                    live[a, lane], inverse[a, lane] = 1.0, way * admitting
+                    a += _index(1)
+                sizes[j], k = plain(end) - begin, max(k, plain(a))
 
-            # Admit the weights that violate the optimality condition |g| ≤ λ the most.
-            _descent(basis, linear, row_weights, j, S, w, k, fitted, g)
-            found = plain(0)
-            for column in range(p):
-                if abs(g[column]) > lam and allowed[node, parent_node[column]]:
-                    i = parent_node[column]
-                    held = ridge * E[node, i] if i < d else 0.0
-                    pull = (abs(g[column]) - lam) * (abs(g[column]) - lam)
-                    # The true gain is at most pull/held, and may be far above this one.
-                    gain = pull / (held + _curvature(basis, row_weights, j, column, column))
-                    if pull > 2 * least * held and gain > 1e-3 * least:
-                        found = _shortlist(best, gains, found, column, gain)
-            if found == 0:
-                break
-            for rank in range(found):
-                column, row = best[rank], begin
-                while row < end and index[row] != column:
-                    row += 1
-                if row == end:
-                    i = parent_node[column]
-                    index[row], result[row, OLD] = column, 0.0
-                    result[row, WALKS] = E[node, i] if i < d else 0.0
-                    end += 1
-                S[k], place[k], w[k] = column, row, 0.0
-                sign[k] = 0.0 if lam == 0 else 1.0 if g[column] > 0 else -1.0
-                k += 1
+            _gather(basis, row_weights, children, S, live, w, factored, k, L, y)
+            extend(L, inverse, factored, k, mu, ridges, live, y)
+            backward(L, inverse, y, x, k)
 
-        for row in range(begin, end):
-            result[row, NEW] = result[row, DRIFT] = 0.0
+        left = _settle(L, inverse, normals, k, w, sign, live, x, y)
         for a in range(k):
-            x[a] = 2 * result[place[a], WALKS] * w[a] / scale[j]
-        forward(L, x, k)
-        backward(L, x, k)
+            store(y, a, load(ridges, a) * load(w, a))
+        forward(L, inverse, y, plain(0), k)
+        project(y, normals, plain(0), left, k)
+        backward(L, inverse, y, x, k)
         for a in range(k):
-            result[place[a], NEW], result[place[a], DRIFT] = w[a], x[a]
-        sizes[j] = end - begin
+            for lane in range(len(children)):
+                if live[a, lane]:
+                    at = _index(place[a, lane])
+                    result[NEW, at], result[DRIFT, at] = w[a, lane], x[a, lane]
 
 
 @bare_subroutine
-def _minimise(
+def _settle(
     L: Floats,
-    linear: Floats,
-    j: int,
-    lam: float,
-    S: Ints,
-    place: Ints,
-    sign: Floats,
-    w: Floats,
+    inverse: Floats,
+    normals: Floats,
     k: int,
+    w: Floats,
+    sign: Floats,
+    live: Floats,
     x: Floats,
+    y: Floats,
 ) -> int:
-    """Move w to the minimum with its signs, and return how many weights are left.
+    """Move w to the minimum with its signs, from that without, which is x = L⁻ᵀy.
 
-    A weight that reaches zero on the way leaves, and the others head for their new minimum.
+    A weight that reaches zero on the way leaves, and the others head for their new minimum. The
+    factor stays: x_a = 0 says that y is orthogonal to L⁻¹e_a. Returns the count of such `normals`.
     """
-    leaving = 0
-    while leaving >= 0:
+    zero, one = spread(0.0), spread(1.0)
+    for left in range(_MOST_LEAVING):
+        t, leaving = one, spread(np.inf)
         for a in range(k):
-            x[a] = linear[j, S[a]] - lam * sign[a]
-        forward(L, x, k)
-        backward(L, x, k)
-        t, leaving = 1.0, plain(-1)
+            now, aim = load(w, a), load(x, a) * load(live, a)
+            share = if_less(aim * load(sign, a), zero, now / (now - aim), one)
+            t, leaving = if_less(share, t, share, t), if_less(share, t, spread(a), leaving)
+        normal, low = normals[left * k :], k
         for a in range(k):
-            if x[a] * sign[a] < 0 and w[a] / (w[a] - x[a]) <= t:
-                t, leaving = w[a] / (w[a] - x[a]), a
+            gap = spread(a) - leaving
+            gone = if_less(gap * gap, one, one, zero)
+            alive = load(live, a) - gone
+            moved = ((one - t) * load(w, a) + t * load(x, a)) * alive
+            store(w, a, if_less(moved * load(sign, a), zero, zero, moved))
+            store(live, a, alive), store(normal, a, gone)
+            low = min(low, a if exceeds(gone, zero) else k)
+        if low == k:
+            return left
+        forward(L, inverse, normal, low, k)
+        project(normal, normals, plain(0), left, k)
+        length = spread(1e-300)
         for a in range(k):
-            w[a] = x[a] if leaving < 0 else w[a] + t * (x[a] - w[a])
-            w[a] = w[a] if w[a] * sign[a] >= 0 else 0.0
-        if leaving >= 0:
-            _shrink_factor(L, leaving, k, x)
-            k -= 1
-            for a in range(leaving, k):
-                S[a], place[a], sign[a], w[a] = S[a + 1], place[a + 1], sign[a + 1], w[a + 1]
-    return k
-
-
-@bare_subroutine
-def _shortlist(best: Ints, gains: Floats, found: int, column: int, gain: float) -> int:
-    """Put a column in its place among the `found` best so far, and return their new number."""
-    if found < len(best) or gain > gains[found - 1]:
-        found = min(found + 1, len(best))
-        rank = found - 1
-        while rank > 0 and gains[rank - 1] < gain:
-            gains[rank], best[rank] = gains[rank - 1], best[rank - 1]
-            rank -= 1
-        gains[rank], best[rank] = gain, column
-    return found
+            length += load(normal, a) * load(normal, a)
+        shrink = one / root(length)
+        for a in range(k):
+            store(normal, a, load(normal, a) * shrink)
+        project(y, normals, left, left + 1, k)
+        backward(L, inverse, y, x, k)
+    return _MOST_LEAVING
 
 
 @bare_subroutine
@@ -186,74 +212,86 @@ def _curvature(basis: Floats, row_weights: Floats | None, j: int, a: int, b: int
 
 
 @bare_subroutine
+def _gather(
+    basis: Floats,
+    row_weights: Floats | None,
+    children: Ints,
+    S: Ints,
+    live: Floats,
+    w: Floats,
+    first: int,
+    k: int,
+    L: Floats,
+    y: Floats,
+) -> None:
+    """Put rows `first` to k of each H in L. A model of the step from w adds Hw to y."""
+    for a in range(_index(first), _index(k)):
+        for b in range(a + _index(1)):
+            at = _index(triangle(plain(a))) + b
+            if row_weights is None:
+                for lane in range(LANES):
+                    L[at, lane] = basis[_index(S[a, lane]), _index(S[b, lane])]
+            else:
+                store(L, at, spread(0.0))
+                for lane in range(LANES):
+                    if live[a, lane] and live[b, lane]:
+                        H = _curvature(
+                            basis,
+                            row_weights,
+                            _index(children[lane]),
+                            _index(S[a, lane]),
+                            _index(S[b, lane]),
+                        )
+                        L[at, lane] = H
+                        y[a, lane] += H * w[b, lane]
+                        y[b, lane] += H * w[a, lane] if b < a else 0.0
+
+
+@bare_subroutine
 def _descent(
     basis: Floats,
     linear: Floats,
     row_weights: Floats | None,
     j: int,
     S: Ints,
-    w: Floats,
+    x: Floats,
+    live: Floats,
+    lane: int,
     k: int,
-    fitted: Floats,
     g: Floats,
 ) -> None:
-    """Set g = linear[j] - H w, but zero on the active set."""
-    for column in range(len(fitted)):
-        fitted[column] = 0.0
-    for a in range(k):
-        weight, source = w[a], S[a]
-        for column in range(len(fitted)):
-            fitted[column] += weight * basis[source, column]
+    """Set g to child j's way down from x, or where that is dear, from W. It is 0 on the active."""
     for column in range(len(g)):
-        if row_weights is None:
-            g[column] = linear[j, column] - fitted[column]
-        else:
-            total = 0.0
-            for row in range(len(fitted)):
-                total += basis[column, row] * fitted[row] * row_weights[j, row]
-            g[column] = linear[j, column] - total
+        g[column] = linear[j, column]
+    if row_weights is None:
+        for a in range(k):
+            weight, source = x[a, lane], _index(S[a, lane])
+            if weight:
+                for column in range(len(g)):
+                    g[column] -= weight * basis[source, column]
     for a in range(k):
-        g[S[a]] = 0.0
+        if live[a, lane]:
+            g[S[a, lane]] = 0.0
 
 
 @bare_subroutine
-def _extend_factor(L: Floats, first: int, k: int, floor: Floats) -> None:
-    """Turn rows `first` to k of H into those of its Cholesky factor, with the diagonal inverted.
-
-    No pivot is taken as less than its `floor`.
-    """
-    for b in range(k if first < k else 0):
-        if b >= first:
-            rest = L[b, b]
-            for c in range(b):
-                rest -= L[b, c] * L[b, c]
-            L[b, b] = 1 / np.sqrt(max(rest, floor[b]))
-        # Four rows share each load of row b. L has rows to spare, so the last four may overrun.
-        for row in range(max(first, b + 1), k, 4):
-            a = np.uint64(row)
-            a1, a2, a3 = a + np.uint64(1), a + np.uint64(2), a + np.uint64(3)
-            s0 = s1 = s2 = s3 = 0.0
-            for c in range(b):
-                s0 += L[a, c] * L[b, c]
-                s1 += L[a1, c] * L[b, c]
-                s2 += L[a2, c] * L[b, c]
-                s3 += L[a3, c] * L[b, c]
-            L[a, b], L[a1, b] = (L[a, b] - s0) * L[b, b], (L[a1, b] - s1) * L[b, b]
-            L[a2, b], L[a3, b] = (L[a2, b] - s2) * L[b, b], (L[a3, b] - s3) * L[b, b]
+def _violations(g: Floats, lam: float, columns: Ints) -> int:
+    """List the columns where |g| > λ, and count them. A branch here would often be mispredicted."""
+    count = 0
+    for column in range(len(g)):
+        columns[_index(count)] = column
+        count += abs(g[column]) > lam
+    return count
 
 
 @bare_subroutine
-def _shrink_factor(L: Floats, gone: int, k: int, spare: Floats) -> None:
-    """Take row and column `gone` out of the factor, rotating the column into those after it."""
-    for a in range(gone + 1, k):
-        spare[a] = L[a, gone]
-        for b in range(gone):
-            L[a - 1, b] = L[a, b]
-    for b in range(gone + 1, k):
-        ratio = spare[b] * L[b, b]
-        cosine = 1 / np.sqrt(1 + ratio * ratio)
-        sine = ratio * cosine
-        L[b - 1, b - 1] = L[b, b] * cosine
-        for a in range(b + 1, k):
-            L[a - 1, b - 1] = cosine * L[a, b] + sine * spare[a]
-            spare[a] = cosine * spare[a] - sine * L[a, b]
+def _shortlist(best: Ints, gains: Floats, found: int, column: int, gain: float) -> int:
+    """Put a column in its place among the `found` best so far, and return their new number."""
+    if found < len(gains) or gain > gains[found - 1]:
+        found = min(found + 1, len(gains))
+        rank = found - 1
+        while rank > 0 and gains[rank - 1] < gain:
+            gains[rank], best[rank] = gains[rank - 1], best[rank - 1]
+            rank -= 1
+        gains[rank], best[rank] = gain, column
+    return found

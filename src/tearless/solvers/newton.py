@@ -6,63 +6,80 @@ of magnitude, which is what stalls a quasi-Newton method; here it is solved for 
 children are coupled only through μ = α + ρh, which one scalar search then settles.
 """
 
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 
 from tearless.arrays import Floats, Ints
-from tearless.jit import kernel
+from tearless.jit import bare_kernel
+from tearless.solvers.factors import LANES
 from tearless.solvers.lasso import DRIFT, NEW, OLD, WALKS, solve_lassos
 from tearless.solvers.problem import Point, Problem
 from tearless.solvers.sparse import Sparse
 
 _MOST_STEPS = 1000
+# In units of the gain that ends a solve:
+_STALE = 20.0  # the gain after which other weights may have come to be worth admitting,
+_FAINT = 0.7  # and, if each child had one, what the weights that a bold step ignores are worth.
 
 
 def newton(problem: Problem, point: Point, rho: float, alpha: float) -> Point:
     """Minimise F + αh + ρh²/2 from `point`."""
+    value = point.lagrangian(rho, alpha)
+    enough, admitted_at = problem.enough(point, rho, alpha), inf
     for _ in range(_MOST_STEPS):
-        before = point.lagrangian(rho, alpha)
+        admitting = admitted_at - value > _STALE * enough
+        admitted_at = value if admitting else admitted_at
         # The bold step nearly always descends. The plain one must, unless this is a minimum.
-        found = _step(problem, point, rho, alpha, bold=True) if rho else None
-        found = found or _step(problem, point, rho, alpha)
+        found = _step(problem, point, rho, alpha, admitting, _FAINT * enough, True) if rho else None
+        faint = 0.3 * problem.tol * problem.loss.unit(point.loss)
+        found = found or _step(problem, point, rho, alpha, admitting, faint, False)
         if found is None:
             break
-        point, t = found
-        gain = (before - point.lagrangian(rho, alpha)) / t
-        if gain <= problem.enough(point, rho, alpha) or problem.monitor.expired():
+        before, (point, value, t) = value, found
+        enough = problem.enough(point, rho, alpha)
+        if before - value <= t * enough or problem.monitor.expired():
             break
     return point
 
 
 def _step(
-    problem: Problem, point: Point, rho: float, alpha: float, *, bold: bool = False
-) -> tuple[Point, float] | None:
-    """A point with a lower Lagrangian, and the share of the Newton step that reached it."""
+    problem: Problem,
+    point: Point,
+    rho: float,
+    alpha: float,
+    admitting: bool,
+    faint: float,
+    bold: bool,
+) -> tuple[Point, float, float] | None:
+    """A point with a lower Lagrangian, that value, and the share of the step that reached it."""
     mu = _foresee_mu(point, rho, alpha) if bold else alpha + rho * point.h
     W, model = point.W, problem.loss.quadratic(point.W)
     q, p = model.linear.shape
     # Each child admits a few parents at a time, or all at once if nothing keeps them out.
-    admit = 8 + len(W.values) // (16 * q) if problem.lambda1 else p
+    admit = admitting * (8 + len(W.values) // (16 * q) if problem.lambda1 else p)
     room = len(W.values) + q * admit
-    found = np.empty(q, np.int64), np.empty(room, np.int64), np.empty((room, 4))
-    negligible = 0.3 * problem.tol * problem.loss.unit(point.loss) / q
-    settings = point.E, mu, problem.lambda1, admit, negligible
+    starts, parents, result = (
+        np.empty(q + 1, np.int64),
+        np.empty(room, np.int64),
+        np.empty((4, room)),
+    )
+    order = (W.starts[:-1] - W.starts[1:]).argsort(kind="stable")
+    args = order, *W, *model, *problem.edges, point.E, mu, problem.lambda1, admit, faint / q
     work = room * model.basis.shape[1]
-    problem.threads.run(solve_lassos, q, work, *W, *model, *problem.edges, *settings, *found)
-    starts, parents, old, new, mu = _couple(W.starts, admit, *found, point.h, mu, rho, alpha, bold)
+    problem.threads.run(solve_lassos, -(-q // LANES), work, *args, starts, parents, result)
+    size, mu = _couple(W.starts, admit, starts, parents, result, point.h, mu, rho, alpha, bold)
+    parents, values = parents[:size], result[NEW, :size]
 
     before = point.lagrangian(rho, alpha)
     # No point with a larger h can be better, short of an absurd fall in the loss.
     slack = 10 * (before - point.F + problem.loss.unit(point.loss))
     ceiling = 2 * slack / (alpha + sqrt(alpha * alpha + 2 * rho * slack) + 1e-100)
     for halvings in range(3 if bold else 30):
-        t = 0.5**halvings
-        trial = problem.at(
-            Sparse(starts, parents, old + t * (new - old) if halvings else new), mu, ceiling
-        )
-        if trial.lagrangian(rho, alpha) <= before + 1e-14 * abs(before):
-            return trial, t
+        trial = problem.at(Sparse(starts, parents, values), mu, ceiling)
+        if (after := trial.lagrangian(rho, alpha)) <= before + 1e-14 * abs(before):
+            return trial, after, 0.5**halvings
+        values = (values + result[OLD, :size]) / 2
     return None
 
 
@@ -76,47 +93,55 @@ def _foresee_mu(point: Point, rho: float, alpha: float) -> float:
     return mu
 
 
-@kernel
+@bare_kernel
 def _couple(
     old_starts: Ints,
     admit: int,
-    sizes: Ints,
-    index: Ints,
+    starts: Ints,
+    parents: Ints,
     result: Floats,
     h: float,
     mu: float,
     rho: float,
     alpha: float,
     bold: bool,
-) -> tuple[Ints, Ints, Floats, Floats, float]:
-    """Gather the lassos' results, moved along their drift until μ agrees with the h they imply."""
-    q = len(sizes)
-    starts = np.empty(q + 1, np.int64)
-    starts[0] = 0
+) -> tuple[int, float]:
+    """Close the gaps between the lassos' results, whose sizes become `starts`.
+
+    A bold step then moves them along their drift until μ agrees with the h that they imply. Returns
+    their number, and that μ.
+    """
     # At NEW - τ DRIFT the tangent of h is h - slope τ + bend τ².
-    slope = bend = 0.0
-    for j in range(q):
-        starts[j + 1] = starts[j] + sizes[j]
-        begin = old_starts[j] + j * admit
-        for row in range(begin, begin + sizes[j]):
-            e, w, u = result[row, WALKS], result[row, NEW], result[row, DRIFT]
-            h += e * (w - result[row, OLD]) * (w + result[row, OLD])
+    size, slope, bend = 0, 0.0, 0.0
+    for j in range(len(starts) - 1):
+        begin, count, starts[j] = old_starts[j] + j * admit, starts[j], size
+        for at in range(np.uint64(begin), np.uint64(begin + count)):
+            old, w, u, e = result[OLD, at], result[NEW, at], result[DRIFT, at], result[WALKS, at]
+            h += e * (w - old) * (w + old)
             slope += 2 * e * w * u
             bend += e * u * u
-    tau = 0.0
-    if bold and slope > 0:
-        for _ in range(20):  # Newton's method on the model along that line
-            excess = max(alpha + rho * (h - slope * tau + bend * tau * tau), 0.0) - mu
-            dh = 2 * bend * tau - slope
-            tau -= (slope * tau + excess * dh) / (
-                slope + rho * dh * dh + 2 * bend * max(excess, 0.0)
+            to = np.uint64(size)
+            parents[to], result[OLD, to], result[NEW, to], result[DRIFT, to] = (
+                parents[at],
+                old,
+                w,
+                u,
             )
-    parents, old, new = np.empty(starts[q], np.int64), np.empty(starts[q]), np.empty(starts[q])
-    for j in range(q):
-        for entry in range(starts[j], starts[j + 1]):
-            row = entry - starts[j] + old_starts[j] + j * admit
-            w = result[row, NEW] - tau * result[row, DRIFT]
-            parents[entry], old[entry] = index[row], result[row, OLD]
-            new[entry] = w if w * result[row, NEW] > 0 else 0.0
+            size += 1
+    starts[-1] = size
+    if not (bold and slope > 0):
+        return size, mu
+    tau = 0.0
+    for _ in range(20):  # Newton's method on the model along that line
+        excess = max(alpha + rho * (h - slope * tau + bend * tau * tau), 0.0) - mu
+        dh = 2 * bend * tau - slope
+        curvature = slope + rho * dh * dh + 2 * bend * max(excess, 0.0)
+        change = (slope * tau + excess * dh) / curvature
+        tau -= change
+        if abs(change) < 1e-6 * abs(tau):
+            break
+    for entry in range(size):
+        w = result[NEW, entry] - tau * result[DRIFT, entry]
+        result[NEW, entry] = w if w * result[NEW, entry] > 0 else 0.0
     # Weights that the ridge dominates go like 1/μ, so τ stands for a little more than τ of μ.
-    return starts, parents, old, new, mu + tau / max(1 - 2 * bend * tau / (slope + 1e-300), 0.1)
+    return size, mu + tau / max(1 - 2 * bend * tau / slope, 0.1)

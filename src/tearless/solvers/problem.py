@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
-from tearless.jit import kernel
+from tearless.jit import bare_kernel
 from tearless.monitor import Monitor
-from tearless.simd import LANES
 from tearless.solvers.acyclicity import Acyclicity
 from tearless.solvers.losses import Loss
 from tearless.solvers.sparse import Sparse
 from tearless.solvers.threads import Threads
-from tearless.solvers.walks import sum_walks
+from tearless.solvers.walks import LANES, sum_walks
 
 
 class Edges(NamedTuple):
@@ -26,11 +25,11 @@ class Edges(NamedTuple):
 
     parent_node: Ints  # p
     child_node: Ints  # q
-    allowed: Bools  # d x m, child by parent
-    required: Bools  # d x m. These bear no penalty, and h counts them however small they are.
+    allowed: Bools  # m x d, parent by child
+    required: Bools  # m x d. These bear no penalty, and h counts them however small they are.
 
     def by_column(self, by_node: Bools) -> Bools:
-        return by_node.take(self.child_node, axis=0).take(self.parent_node, axis=1)
+        return by_node.T.take(self.child_node, axis=0).take(self.parent_node, axis=1)
 
 
 class Point(NamedTuple):
@@ -68,31 +67,37 @@ class Problem:
 
     def start(self, W0: Floats | None = None) -> Point:
         """The point at the allowed part of W0 (q x p), or at zero."""
-        if W0 is None:
+        if W0 is not None:
+            return self.at_dense(W0)
+        if self.edges.required.any():
             return self.at(Sparse.of(np.broadcast_to(0.0, self.free.shape), self.free))
-        return self.at_dense(W0)
+        starts = np.zeros(len(self.edges.child_node) + 1, np.int64)
+        return self.at(Sparse(starts, starts[:0], np.empty(0)))
 
     def at_dense(self, W: Floats, mu: float = 0.0) -> Point:
         return self.at(Sparse.of(W, (self.allowed & (W != 0)) | self.free), mu)
 
     def at(self, W: Sparse, mu: float = 0.0, ceiling: float = 1e100) -> Point:
         """Evaluate W. Past `ceiling` h may be reported as infinite, which saves finishing it."""
-        d = len(self.edges.allowed)
         parent_node, child_node, _, required = self.edges
-        starts, parents, A, norm, largest = _squares(*W, parent_node, child_node, required)
-        series = self.h.series(d)
+        d, size = required.shape[1], len(W.values)
+        starts, parents, A = np.empty(d + 1, np.int64), np.empty(size + d, np.int64), np.empty(size)
+        norm, largest = _squares(*W, parent_node, child_node, required, starts, parents, A)
+        series, size = self.h.series(d), int(starts[d])
         # Dense products are several times quicker per entry, but at small d Python is not.
-        if series is None or len(A) > 0.5 * d * d > 2000:
+        if series is None or size > 0.5 * d * d > 2000:
             with np.errstate(all="ignore"):
-                h, E = self.h(Sparse(starts, parents, A).dense(d).T)
+                h, E = self.h(Sparse(starts, parents[:size], A[:size]).dense(d).T)
             E = np.ascontiguousarray(E)
         else:
             panels = -(-d // LANES)
             E, shares = np.empty((d, d)), np.empty(panels)
             # An error in E matters in proportion to μ. This holds h to about `tol` of its size.
             accuracy = min(500 * self.tol, 0.05), 50 * self.tol / (1 + mu) / (1 + largest)
-            args = starts, parents, A, series, *accuracy, ceiling, E, shares
-            self.threads.run(sum_walks, panels, 3 * d * (len(A) + d), *args)
+            # Single precision is twice as quick, where its digits and its range will do.
+            squares = A[:size].astype(np.float32) if self.tol >= 1e-7 and largest < 1e3 else A
+            args = starts, parents, squares, series, *accuracy, ceiling, E, shares
+            self.threads.run(sum_walks, panels, d * (size + d), *args)
             h = sum(shares.tolist())
         loss = self.loss.value(W)
         return Point(W, loss, loss + self.lambda1 * norm, h if h < inf else inf, E, mu)
@@ -124,7 +129,7 @@ class Problem:
         return np.where(diagonal > 0, diagonal, 1.0)
 
 
-@kernel
+@bare_kernel
 def _squares(
     starts: Ints,
     parents: Ints,
@@ -132,28 +137,32 @@ def _squares(
     parent_node: Ints,
     child_node: Ints,
     required: Bools,
-) -> tuple[Ints, Ints, Floats, float, float]:
-    """A = W∘W summed over each edge's weights, as sparse rows; the penalised |W|₁; and max A."""
-    d = len(required)
-    node_starts = np.empty(d + 1, np.int64)
-    nodes, A = np.empty(len(w), np.int64), np.empty(len(w))
-    slot = np.empty(d, np.int64)
+    node_starts: Ints,
+    nodes: Ints,
+    A: Floats,
+) -> tuple[float, float]:
+    """Fill sparse rows with A = W∘W, summed over each edge's weights.
+
+    Returns the penalised |W|₁, and max A. `nodes` has d entries to spare.
+    """
+    d, slot = required.shape[1], nodes[len(w) :]
     for i in range(d):
         slot[i] = -1
-    size, norm, largest = 0, 0.0, 0.0
+    size, begin, norm, largest = 0, 0, 0.0, 0.0
     for row in range(len(child_node)):
-        j = child_node[row]
-        if row == 0 or child_node[row - 1] != j:
-            node_starts[j] = size
-        for entry in range(starts[row], starts[row + 1]):
-            i = parent_node[parents[entry]]
-            if not required[j, i]:
-                norm += abs(w[entry])
-            if i < d and (w[entry] != 0 or required[j, i]):
-                if slot[i] < node_starts[j]:
-                    slot[i], nodes[size], A[size] = size, i, 1.0 if required[j, i] else 0.0
-                    size += 1
-                A[slot[i]] += w[entry] * w[entry]
-                largest = max(largest, A[slot[i]])
+        j = np.uint64(child_node[row])
+        if row == 0 or child_node[row - 1] != child_node[row]:
+            node_starts[j] = begin = size
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            node = np.uint64(parent_node[np.uint64(parents[entry])])
+            free, square = required[node, j], w[entry] * w[entry]
+            norm += 0.0 if free else abs(w[entry])
+            if node < d and (w[entry] != 0 or free):
+                if slot[node] < begin:
+                    slot[node], square, size = size, square + free, size + 1
+                else:
+                    square += A[slot[node]]
+                at = np.uint64(slot[node])
+                nodes[at], A[at], largest = node, square, max(largest, square)
     node_starts[d] = size
-    return node_starts, nodes[:size], A[:size], norm, largest
+    return norm, largest

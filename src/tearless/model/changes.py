@@ -24,7 +24,8 @@ from tearless.scores.departures import Departures
 from tearless.scores.experiment import Experiment, LawScore
 from tearless.scores.misfit import LEAST_ROWS
 from tearless.scores.regimes import CUT, EQUATION, NOISE, SAME, SHIFT
-from tearless.scores.score import Parents, Scores
+from tearless.scores.sample import Sample
+from tearless.scores.score import Parents, Score, Scores
 from tearless.table.constraints import Constraints
 from tearless.table.moments import Moments
 from tearless.table.table import Table, values_of
@@ -63,9 +64,8 @@ def with_model(record: R, reasons: Reasons, experiment: Experiment, own: Bools) 
     stated, mechanisms, changes = list(equations), list[Mechanism | None]([None] * d), []
     for j, parents in enumerate(map(tuple, families)):
         if j in laws or states[j].any():
-            family = _Family(
-                experiment.sampled if j in laws else experiment, j, parents, laws.get(j)
-            )
+            rows = experiment.sampled if j in laws else experiment
+            family = _Family(rows, j, parents, laws.get(j))
             fit, law = family.unperturbed(states[j])
             for i, edge in zip(parents, fit.links, strict=True):
                 edges[i, j] = edge._replace(
@@ -104,17 +104,13 @@ class _Family:
         """A line also learns its slopes from the conditions that only shift it."""
         if self.score:
             states = np.where(self.score.kept, SAME, EQUATION)
-        rows = self.experiment.table.rows.take(self.encoded, axis=1)
-        same = rows[(states == SAME)[self.experiment.labels]]
-        shifted = [rows[slice(*self.bounds[e : e + 2])] for e in np.flatnonzero(states == SHIFT)]
-        centre = same.mean(axis=0)
-        table = self._table(np.vstack([same, *(X - X.mean(axis=0) + centre for X in shifted)]))
-        scores = None
-        if self.score:
-            scores = Scores(
-                self.experiment.gaussian, {self.child: self.score.score}, self.score.sample
-            )
-        return self._fit(table, self.local, scores)
+        cells = self.experiment.table.rows.T[self.encoded]
+        same = cells.compress((states == SAME)[self.experiment.labels], axis=1)
+        centre = same.mean(axis=1, keepdims=True)
+        parts = (cells[:, slice(*self.bounds[e : e + 2])] for e in np.flatnonzero(states == SHIFT))
+        shifted = (part - part.mean(axis=1, keepdims=True) + centre for part in parts)
+        scores = self._scores(self.score.score, self.score.sample) if self.score else None
+        return self._fit(self._table(np.hstack([same, *shifted]).T), self.local, scores)
 
     def changes(self, law: Law, states: Ints) -> list[Change]:
         found, table = [], self.experiment.table
@@ -150,10 +146,13 @@ class _Family:
             # Levels have no state for an equation, and one that is far off passes for a cut.
             if state == CUT and score.describe(self.local).cost + price < score.describe(()).cost:
                 state, parents = EQUATION, self.local
-            scores = Scores(self.experiment.gaussian, {self.child: score}, chooser.sample)
+            scores = self._scores(score, chooser.sample)
         return state, Mechanism(
             self.parents if parents else (), self._fit(part, parents, scores)[1]
         )
+
+    def _scores(self, score: Score, sample: Sample) -> Scores:
+        return Scores(self.experiment.gaussian, {self.child: score}, sample)
 
     def _fit(self, table: Table, parents: Parents, scores: Scores | None) -> tuple[Fitted, Law]:
         fit = fitted(
@@ -194,8 +193,11 @@ def _sizes(law: Law, new: Mechanism, P: Floats, y: Floats, kind: str) -> tuple[f
     shift = float(np.mean(y - law.mean(P)))
     if not isinstance(law, Number):
         return shift, None
-    z = np.ones(len(y))
-    usual = np.sqrt(np.mean((law.draw(P, z) - law.draw(P, -z)) ** 2)) / 2
-    Q = P if new.parents else P[:, :0]
-    now = np.sqrt(np.mean((new.law.draw(Q, z) - new.law.draw(Q, -z)) ** 2)) / 2
-    return shift, round(float(now / max(usual, 1e-300)), 6)
+    now = _spread(new.law, P if new.parents else P[:, :0])
+    return shift, round(now / max(_spread(law, P), 1e-300), 6)
+
+
+def _spread(law: Law, P: Floats) -> float:
+    """How far a standard deviation of noise moves the column, in the root mean square."""
+    z = np.ones(len(P))
+    return float(np.sqrt(np.mean((law.draw(P, z) - law.draw(P, -z)) ** 2)) / 2)

@@ -7,16 +7,17 @@ import numpy as np
 
 from tearless.arrays import Bools
 from tearless.dag.equivalence import pairs
-from tearless.dag.record import Record, WeakLink
+from tearless.dag.record import Factors, Record, WeakLink
 from tearless.errors import InputError
 from tearless.model.changes import with_model
+from tearless.model.hidden import within_conditions
 from tearless.monitor import Monitor
 from tearless.orient.experiments import directed_by_changes
 from tearless.orient.reasons import orient
-from tearless.papers.task import Method, Task
+from tearless.papers.task import Fit, Method, Task
 from tearless.pipeline.default import in_given_order
 from tearless.pipeline.doubt import with_doubt
-from tearless.pipeline.hidden import cleared_of_factors
+from tearless.pipeline.hidden import given_factors
 from tearless.pipeline.records import bare_record
 from tearless.scores.experiment import Experiment, with_shifts_at
 from tearless.scores.score import Scores, parents_of
@@ -38,20 +39,26 @@ def by_conditions(method: Method, given: Task) -> Record:
     if options.hidden:
         raise InputError("hidden=True needs rows of one condition, as its tests pool them all.")
     order = canonical_order(given.table.moments, given.table.rows)
-    table, constraints = permuted(given.table, order), given.constraints.permuted(order)
-    prices = options.penalty, options.min_correlation
-    experiment = Experiment.of(table, constraints, options.random_state, prices)
-    factors = None
-    if cleared := cleared_of_factors(given, experiment):
-        table, factors = cleared
+    constraints, half = given.constraints.permuted(order), monitor.first_half()
+
+    def begun(table: Table) -> tuple[Experiment, Fit, Bools]:
+        """The compiled score of the covariance within conditions finds most of the DAG."""
+        prices = options.penalty, options.min_correlation
         experiment = Experiment.of(table, constraints, options.random_state, prices)
-    within, half = experiment.conditions.within, monitor.first_half()
-    fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
-    scores, own, found = _search(given, experiment, starts.from_weights(fit.weights))
+        within = experiment.conditions.within
+        fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
+        start = starts.from_weights(fit.weights)
+        return experiment, fit, refine(Scores(experiment.gaussian), [start], _brief(given)).parents
+
+    (experiment, fit, first), factors = begun(permuted(given.table, order)), None
+    if cleared := _without_factors(given, experiment, first):
+        (experiment, fit, first), factors = begun(cleared[0]), cleared[1]
+    within = experiment.conditions.within
+    scores, own, found = _search(given, experiment, first)
     dag = found.parents
     weak = () if given.is_resample else _weak(with_shifts_at(scores, 0.0), dag, monitor)
 
-    weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
+    weights = fit.weights[np.ix_(node_order(order, within.lags).argsort(), order.argsort())]
     score = None if options.threshold else found.score
     record = bare_record(given, fit._replace(weights=weights), (), score=score)
     if options.threshold:
@@ -61,7 +68,7 @@ def by_conditions(method: Method, given: Task) -> Record:
 
     monitor.report("Orienting")
     arrows = directed_by_changes(scores, dag, experiment.states(scores, dag) > 0)
-    reasons = orient(scores, dag, constraints, table.with_units, monitor, by_experiment=arrows)
+    reasons = orient(scores, dag, constraints, within.with_units, monitor, by_experiment=arrows)
     record = with_model(record, reasons, experiment, own)
     if not given.is_resample:
         links, missed = with_doubt(replace(given, table=within), found, record.links)
@@ -73,14 +80,31 @@ def by_conditions(method: Method, given: Task) -> Record:
     )
 
 
-def _search(
-    task: Task, experiment: Experiment, start: starts.Start
-) -> tuple[Scores, Bools, Refined]:
-    """The scores that the search ends with, the columns that have models of their own, and the
-    best DAG. The compiled score of the covariance within conditions finds most of it."""
+def _brief(task: Task) -> Effort:
+    return Effort(task.monitor, task.options.random_state, restarts=0, work=BRIEF_WORK)
+
+
+def _without_factors(
+    task: Task, experiment: Experiment, dag: Bools
+) -> tuple[Table, Factors] | None:
+    """The table without the hidden factors that vary within its conditions, and those, if any."""
+    table, within, score = experiment.table, experiment.conditions.within, experiment.gaussian
+    if any(column.kind != "continuous" for column in table.columns):
+        if task.options.factors:
+            raise InputError("With conditions, factors needs all columns to be continuous numbers.")
+        return None
+    found = given_factors(replace(task, table=within), within, score, dag, True, _brief(task))
+    if not found:
+        return None
+    reasons, rank = dict.fromkeys(pairs(found[1].parents)), task.settings["factors"]
+    return within_conditions(table, within, reasons, rank)
+
+
+def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, Bools, Refined]:
+    """From the DAG `within` the conditions: the scores that the search ends with, the columns that
+    have models of their own, and the best DAG."""
     options, monitor, gaussian = task.options, task.monitor, experiment.gaussian
     effort = Effort(monitor, options.random_state, options.restarts, OWN_WORK)
-    within = refine(Scores(gaussian), [start], effort._replace(restarts=0, work=BRIEF_WORK)).parents
     scores = experiment.scores()
     effort = effort._replace(exact=options.method == "exact" and is_feasible(scores))
     found = refine(scores, [starts.from_dag(within)], effort)

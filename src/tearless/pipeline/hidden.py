@@ -7,25 +7,23 @@ import numpy as np
 
 from tearless.arrays import Bools
 from tearless.context.timeline import lasting
-from tearless.dag.equivalence import Pair, pairs
+from tearless.dag.equivalence import Pair
 from tearless.dag.hidden import unexplained
-from tearless.dag.record import Factors, Marks, Reason, Record
+from tearless.dag.record import Marks, Reason, Record
 from tearless.errors import InputError
-from tearless.model.hidden import with_model, within_conditions, without_factors
+from tearless.model.hidden import with_model, without_factors
 from tearless.model.weights import Reasons
 from tearless.orient.ancestral import ancestral
 from tearless.orient.confounding import confounded
 from tearless.orient.independence import DataTests
 from tearless.papers.task import Task
 from tearless.pipeline.doubt import SURE, with_doubt
-from tearless.scores.experiment import Experiment
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.models import Models
 from tearless.scores.score import Scores
-from tearless.search import starts
 from tearless.search.factors import is_suspect, with_factors
-from tearless.search.refine import Effort, Refined, refine
-from tearless.search.remodel import BRIEF_WORK, curved_dags
+from tearless.search.refine import Effort, Refined
+from tearless.search.remodel import curved_dags
 from tearless.table.table import Table
 from tearless.wording import counted
 
@@ -59,21 +57,6 @@ def given_factors(
         return None
     task.settings["factors"] = found.rank
     return Scores(found.score), found.refined
-
-
-def cleared_of_factors(task: Task, experiment: Experiment) -> tuple[Table, Factors] | None:
-    """The table of conditions without the hidden factors that vary within them, and those."""
-    table, within, score = experiment.table, experiment.conditions.within, experiment.gaussian
-    if task.options.factors == 0 or any(column.kind != "continuous" for column in table.columns):
-        if task.options.factors:
-            raise InputError("With conditions, factors needs all columns to be continuous numbers.")
-        return None
-    effort = Effort(task.monitor, task.options.random_state, restarts=0, work=BRIEF_WORK)
-    dag = refine(Scores(score), [starts.from_dag(score.constraints.required)], effort).parents
-    if not (found := given_factors(replace(task, table=within), within, score, dag, True, effort)):
-        return None
-    reasons, rank = dict.fromkeys(pairs(found[1].parents)), task.settings["factors"]
-    return within_conditions(table, within, reasons, rank)
 
 
 def with_hidden_causes(

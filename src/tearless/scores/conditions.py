@@ -1,7 +1,7 @@
 """Rows from several conditions. A column keeps one equation, except where a condition pays to
 change it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, log, pi
 
@@ -10,13 +10,12 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.scores.aims import Aims
 from tearless.scores.gaussian import Gaussian
-from tearless.scores.regimes import CANDIDATES, NOISE, SHIFT, STATES, Room, Sums, regress
+from tearless.scores.regimes import NOISE, SHIFT, STATES, Room, Sums, regress
 from tearless.scores.score import Family, Parents
 from tearless.table.panels import panels
 from tearless.table.table import Table, regular, standardized
 
 FALSE_TARGETS = 0.15  # expected where no condition changes anything, at most
-_POOL = 2**25  # numbers
 _ROWS_A_LEVEL = 30
 _MOST_KURTOSIS = 20.0
 
@@ -29,38 +28,33 @@ class Conditions:
     within: Table  # standardised, and then centred within each condition
     shares: Floats  # d x E: of the cells that were measured
     aims: Aims
+    _workspaces: dict[int, tuple[Sums, Room]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, shares: Floats, aims: Aims) -> "Conditions":
         assert table.context.condition is not None
         scaled, sizes = standardized(table), np.bincount(table.context.condition)
-        moments, (n, p), bounds = scaled.moments, scaled.rows.shape, np.cumsum([0, *sizes])
-        grain = np.zeros(p)
-        for c, i in enumerate(moments.owner.tolist()):
-            if (kind := table.columns[i % moments.d].kind) == "category":
-                grain[c] = inf
-            elif kind != "continuous":
-                steps = np.diff(np.unique(scaled.rows[:, c]))
-                grain[c] = steps[steps > 1e-9].min(initial=1.0) ** 2 / (2 * pi)
-        X, means, fourth = np.empty((p, n)), np.empty((p, len(sizes))), np.zeros((2, p))
-        for e, rows in enumerate(np.split(scaled.rows, bounds[1:-1])):
-            means[:, e] = rows.mean(axis=0)
-            rows -= means[:, e]
-            for part in panels(len(rows), p):
-                X[:, bounds[e] : bounds[e + 1]][:, part] = rows[part].T
-            rows *= rows
-            varied, m = (variance := rows.mean(axis=0)) > 1e-12, len(rows)
-            # Kurtosis within a condition, and what a Gaussian would give on as many rows.
-            fourth[0] += varied * np.einsum("ij,ij->j", rows, rows) / variance.clip(1e-12) ** 2
-            fourth[1] += varied * m * (m - 1) / (m + 1)
-        W, between = X @ X.T / n, (means - (means @ sizes / n)[:, None]) * np.sqrt(sizes / n)
-        pooled, pairs = np.array([W, W + between @ between.T]), 2 * (p + 2 + CANDIDATES) ** 2
-        pool = np.zeros((min(pairs, _POOL // len(sizes)), len(sizes)))
-        sums = Sums(X, bounds, means, pooled, grain, np.zeros((p, p), np.int32), pool)
-        excess = (fourth[0] / fourth[1].clip(1e-300) - 3).clip(0)
-        kurtosis = np.add.reduceat(excess, moments.starts[:-1])
-        inner = regular(replace(moments, n=n, C=W, kurtosis=kurtosis), moments)
+        moments, bounds = scaled.moments, np.cumsum([0, *sizes])
+        X = np.ascontiguousarray(scaled.rows.T)
+        grain, means = _grain(X, table), np.add.reduceat(X, bounds[:-1], axis=1) / sizes
+        excess = np.empty(len(X))
+        for part in panels(*X.shape):
+            X[part] -= means[part].repeat(sizes, axis=1)
+            excess[part] = _excess_kurtosis(X[part], bounds)
+        sums, kurtosis = (
+            Sums.of(X, bounds, means, grain),
+            np.add.reduceat(excess, moments.starts[:-1]),
+        )
+        inner = regular(
+            replace(moments, n=X.shape[1], C=sums.pooled[0], kurtosis=kurtosis), moments
+        )
         return cls(sums, replace(scaled, moments=inner, rows=X.T), shares, aims)
+
+    def workspace(self, K: int) -> tuple[Sums, Room]:
+        """For a regression on K columns."""
+        if K not in self._workspaces:
+            self._workspaces[K] = self.sums.with_room_for(K), Room.of(K, *self.sums.means.shape)
+        return self._workspaces[K]
 
     @cached_property
     def sizes(self) -> Ints:
@@ -99,11 +93,35 @@ class Conditions:
         return trust
 
 
+def _grain(X: Floats, table: Table) -> Floats:
+    """For each encoded column, a variance so small that its steps could not show it."""
+    grain = np.zeros(len(X))
+    for c, i in enumerate(table.moments.owner.tolist()):
+        if (kind := table.columns[i % table.moments.d].kind) == "category":
+            grain[c] = inf
+        elif kind != "continuous":
+            steps = np.diff(np.unique(X[c]))
+            grain[c] = steps[steps > 1e-9].min(initial=1.0) ** 2 / (2 * pi)
+    return grain
+
+
+def _excess_kurtosis(X: Floats, bounds: Ints) -> Floats:
+    """Of each row within the conditions, over what a Gaussian would give on as many cells."""
+    m, powers = np.diff(bounds), X * X
+    variance = np.add.reduceat(powers, bounds[:-1], axis=1) / m
+    powers *= powers
+    varied = variance > 1e-12
+    fourth = varied * np.add.reduceat(powers, bounds[:-1], axis=1) / variance.clip(1e-12) ** 2
+    return np.asarray(
+        fourth.sum(axis=1) / (varied @ (m * (m - 1) / (m + 1))).clip(1e-300) - 3
+    ).clip(0)
+
+
 class LineScore:
     """Column j as lines with Gaussian noise. A category's indicators are taken one by one."""
 
     def __init__(self, conditions: Conditions, j: int, gaussian: Gaussian) -> None:
-        self._sums, self._moments = conditions.sums, gaussian.moments
+        self._conditions, self._moments = conditions, gaussian.moments
         assert self._moments.kurtosis is not None
         tails = 1 + min(self._moments.kurtosis[j], _MOST_KURTOSIS) / 2
         self.prices = conditions.prices(j, gaussian.min_correlation, tails)
@@ -121,27 +139,25 @@ class LineScore:
         cost, worth, _ = self._regress(parents)
         if self._wide:
             worth = np.add.reduceat(worth, self._moments.starts[:-1])
+        worth -= self._charge
         work = (len(parents) + 2) ** 2 * (40 * len(self._trust) + 4 * len(worth))
-        return Family(cost, worth - self._charge, work * len(self._outputs), straight=True)
+        return Family(cost, worth, work * len(self._outputs), straight=True)
 
     def states(self, parents: Parents) -> Ints:
         """What each condition does to the column."""
-        return self._regress(parents)[2]
+        return np.asarray(self._regress(parents)[2].max(axis=0))
 
     def _regress(self, parents: Parents) -> tuple[float, Floats, Ints]:
+        """Each output on the parents and the outputs before it. The states have a row for each."""
         starts, H = self._moments.starts, self._crowding
         columns = [c for i in parents for c in range(*starts[i : i + 2])] if self._wide else parents
         K, w, worth = len(columns), len(self._outputs), self._open.copy()
-        cost, states = (
-            K * w * self._log_n + H[K + w] - H[K] - H[w],
-            np.empty((w, len(self._trust)), np.int64),
-        )
-        sums, pairs = self._sums, (K + w + 2 + CANDIDATES) ** 2
-        if pairs > len(sums.pool):  # This one family is too wide for it.
-            pool = np.zeros((pairs, len(self._trust)))
-            sums = sums._replace(slots=np.zeros_like(sums.slots), pool=pool)
+        cost = K * w * self._log_n + H[K + w] - H[K] - H[w]
+        family = np.array([*columns, *self._outputs], np.int64)
+        states = np.empty((w, len(self._trust)), np.int64)
         for k in range(w):
-            family = np.array([*columns, *self._outputs[: k + 1]], np.int64)
-            room = Room.of(K + k, len(worth), len(self._trust))
-            cost += regress(sums, family, room, self.prices, self._trust, states[k], worth)
-        return cost, worth, states[0] if w == 1 else states.max(axis=0)
+            sums, room = self._conditions.workspace(K + k)
+            cost += regress(
+                sums, family[: K + k + 1], room, self.prices, self._trust, states[k], worth
+            )
+        return cost, worth, states

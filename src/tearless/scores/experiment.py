@@ -33,20 +33,28 @@ _RETRIALS = 8  # changes of one column that a curve might explain
 class LawScore:
     """Column j by its own model, which is fitted to the conditions that are `kept`.
 
-    Under the law that results, any condition may then pay for a change. Only the `nodes` can be
-    parents, as each column has rows of its own, and so functions of its own of every parent.
+    Under the law that results, any condition may then pay for a change. It knows only the `nodes`,
+    which hold j, and looks out for parents among the `candidates`.
     """
 
     def __init__(
-        self, experiment: "Experiment", j: int, nodes: Ints, kept: Bools, parents: Parents
+        self,
+        experiment: "Experiment",
+        j: int,
+        nodes: Ints,
+        candidates: Bools,
+        kept: Bools,
+        parents: Parents,
     ) -> None:
-        self._values, self._nodes = experiment.values, np.union1d(nodes, j)
-        self._place = {i: k for k, i in enumerate(self._nodes.tolist())}
+        self._values, self._nodes = experiment.values, nodes
+        self._place = {i: k for k, i in enumerate(nodes.tolist())}
         self.kept, self._departures = kept, experiment.departures(j)
         self.prices = experiment.conditions.prices(j, experiment.gaussian.min_correlation)
         chooser = experiment.chooser(self._nodes, kept)
         self.sample, self.child = chooser.sample, self._place[j]
-        self.score = chooser.score(self.child, self._local(parents), self._nodes != j)
+        self.score = chooser.score(
+            self.child, self._local(parents), candidates[nodes] & (nodes != j)
+        )
         self.smooth = getattr(self.score, "smooth", False)
 
     def describe(self, parents: Parents) -> Family:
@@ -100,6 +108,7 @@ class Experiment:
         seed: int,
         prices: tuple[float | None, float | None],
     ) -> None:
+        table = replace(table, rows=np.asfortranarray(table.rows))  # It is used column by column.
         assert table.context.condition is not None
         self.table, self.labels, self._prices = table, table.context.condition, prices
         self._gaps, self._seed, sizes = gaps, seed, np.bincount(self.labels)
@@ -111,7 +120,6 @@ class Experiment:
         self.gaussian = Gaussian.of(self.conditions.within.moments, constraints, False, *prices)
         self.lines = {j: LineScore(self.conditions, j, self.gaussian) for j in range(d)}
         self.nominal = np.tile([c.kind == "category" for c in table.columns], table.lags + 1)
-        self._choosers: dict[bytes, Chooser] = {}
 
     @classmethod
     def of(
@@ -146,10 +154,8 @@ class Experiment:
         Under some DAG a few of those shifts vanish by chance, which is no evidence for that DAG.
         """
         moved = self.states(with_shifts_at(self.scores(), _NOTICEABLE), dag) > SAME
-        counts, d = (
-            (moved & ~self.conditions.aims.stated & (self.conditions.shares > 0)).sum(axis=0),
-            len(moved),
-        )
+        unforeseen = ~self.conditions.aims.stated & (self.conditions.shares > 0)
+        counts, d = (moved & unforeseen).sum(axis=0), len(moved)
         many = max(3, min(d / 2, 4 + 0.15 * d))
         found: Bools = counts >= many
         return counts >= many / 2 if 3 * found.sum() > len(found) else found
@@ -193,29 +199,32 @@ class Experiment:
     def laws(self, own: Bools, dag: Bools, states: Ints, search: bool) -> dict[int, LawScore]:
         """Scores for those of these columns that enough rows leave alone. Unless they are for a
         `search`, they know only of their parents in the `dag`."""
-        everything = self.chooser(np.arange(len(dag)), np.ones(states.shape[1], bool))
-        usable, allowed = everything.sample.usable, self.gaussian.constraints.allowed
-        near = everything.functions.closest(allowed) | (blankets(dag) & allowed) if search else dag
-        found = {}
+        usable, allowed = self._everything.sample.usable, self.gaussian.constraints.allowed
+        near, found = dag, {}
+        if search:
+            near = self._everything.functions.closest(allowed) | (blankets(dag) & allowed)
         for j in np.flatnonzero(own & usable[: len(own)]).tolist():
             parents, kept = parents_of(dag, j), states[j] == SAME
             if usable[list(parents)].all() and self.conditions.sizes[kept].sum() >= LEAST_ROWS:
-                kept = self._left_alone(j, parents, kept)
-                found[j] = LawScore(self, j, np.flatnonzero(near[:, j] & usable), kept, parents)
+                kept, candidates = self._left_alone(j, parents, kept), near[:, j] & usable
+                # Columns that keep all rows share their functions. Others need their own, of few.
+                nodes = np.union1d(np.flatnonzero(candidates | (search and kept.all())), j)
+                found[j] = LawScore(self, j, nodes, candidates, kept, parents)
         return found
 
     def chooser(self, nodes: Ints, kept: Bools) -> Chooser:
         """For these nodes, on the rows of these conditions."""
-        if (key := nodes.tobytes() + kept.tobytes()) not in self._choosers:
-            values = self.values[nodes].compress(kept[self.labels], axis=1)
-            floor = self.gaussian.floor * values.shape[1] / len(self.labels)
-            chooser = Chooser(
-                Sample(values, self.nominal[nodes], floor), np.zeros(len(nodes), bool)
-            )
-            if not kept.all():  # Only then is it likely to be wanted again.
-                return chooser
-            self._choosers[key] = chooser
-        return self._choosers[key]
+        if kept.all() and len(nodes) == len(self.values):
+            return self._everything
+        return self._chooser(self.values[nodes].compress(kept[self.labels], axis=1), nodes)
+
+    @cached_property
+    def _everything(self) -> Chooser:
+        return self._chooser(self.values, np.arange(len(self.values)))
+
+    def _chooser(self, values: Floats, nodes: Ints) -> Chooser:
+        floor = self.gaussian.floor * values.shape[1] / len(self.labels)
+        return Chooser(Sample(values, self.nominal[nodes], floor), np.zeros(len(nodes), bool))
 
     @cached_property
     def settings(self) -> Bools:
@@ -237,7 +246,8 @@ class Experiment:
         """
 
         def tried(kept: Bools) -> tuple[float, Bools]:
-            costs = LawScore(self, j, np.array(parents, int), kept, parents).costs(parents)
+            nodes, none = np.array(sorted([*parents, j])), np.zeros(len(self.values), bool)
+            costs = LawScore(self, j, nodes, none, kept, parents).costs(parents)
             return costs.min(axis=0).sum(), costs.argmin(axis=0) == SAME
 
         (least, same), sizes = tried(kept), self.conditions.sizes

@@ -1,7 +1,7 @@
 """One column's regression over many conditions, compiled: which of them pay to change it.
 
-It needs only each condition's means, and its sums of products about them. Those are made for a pair
-of columns when they are first wanted, as all pairs in all conditions would not fit in memory.
+It needs only each condition's means, and its sums of products about them. If all pairs of columns
+in all conditions would not fit in memory, a pair's are made when they are first wanted.
 """
 
 from math import exp, inf, log, sqrt
@@ -21,6 +21,7 @@ STATES = 5
 CANDIDATES = 16  # columns whose worth is worked out in full
 _FAINT = 4.0  # χ², under which a column is no candidate
 _ROUNDS = 8
+_READY, _POOL = 2**22, 2**25  # sums that are made at once, and that are kept
 _LEAST = 1e-11  # variance, where a column's is 1 within the conditions
 
 
@@ -34,6 +35,34 @@ class Sums(NamedTuple):
     grain: Floats  # p: a variance so small that the column's steps could not show it
     slots: NDArray[np.int32]  # p x p: a pair's row in the pool, or 0
     pool: Floats  # pairs x E. The first cell counts the rows in use.
+
+    @classmethod
+    def of(cls, X: Floats, bounds: Ints, means: Floats, grain: Floats) -> "Sums":
+        (p, n), sizes = X.shape, np.diff(bounds)
+        slots, pairs = np.zeros((p, p), np.int32), p * (p + 1) // 2
+        if pairs * len(sizes) > _READY:
+            within, pool = X @ X.T, np.zeros((min(2 * _rows(p), _POOL // len(sizes)), len(sizes)))
+        else:  # They cost no more than their sum does.
+            (a, b), pool = np.tril_indices(p), np.zeros((1 + pairs + _rows(p), len(sizes)))
+            parts = np.split(X, bounds[1:-1], axis=1)
+            pool[1 : 1 + pairs] = np.array([(part @ part.T)[a, b] for part in parts]).T
+            slots[a, b] = slots[b, a] = np.arange(1, 1 + pairs)
+            within, pool[0, 0] = pool[: 1 + pairs].sum(axis=1)[slots], pairs
+        between = (means - (means @ sizes / n)[:, None]) * np.sqrt(sizes)
+        pooled = np.array([within, within + between @ between.T]) / n
+        return cls(X, bounds, means, pooled, grain, slots, pool)
+
+    def with_room_for(self, K: int) -> "Sums":
+        """A regression on K columns that is too wide for the pool gets one of its own."""
+        if _rows(K) < len(self.pool):
+            return self
+        pool = np.zeros((_rows(K) + 1, self.pool.shape[1]))
+        return self._replace(slots=np.zeros_like(self.slots), pool=pool)
+
+
+def _rows(K: int) -> int:
+    """Of the pool, that a regression on K columns may fill."""
+    return (K + 2) * (K + 2 + CANDIDATES)
 
 
 class Room(NamedTuple):
@@ -134,13 +163,8 @@ def _fit(sums: Sums, columns: Ints, room: Room) -> None:
     """The shared equation under the present weights, and each condition's residuals."""
     K, each, pool = len(columns) - 1, room.each, sums.pool
     L, beta, D, U = room.squares[0, : K + 1], room.squares[2, 0], room.D[0], room.D[1]
-    within, between, rss, delta, lever = (
-        each[WITHIN],
-        each[BETWEEN],
-        each[RSS],
-        each[DELTA],
-        each[LEVER],
-    )
+    within, between = each[WITHIN], each[BETWEEN]
+    rss, delta, lever = each[RSS], each[DELTA], each[LEVER]
     for a in range(K + 1):
         _centre(sums.means[columns[a]], between, D[a])
         for b in range(a + 1):
@@ -248,11 +272,8 @@ def _settle(
         if turn and cost < least:
             least, best_turn = cost, turn
             for e in range(E):
-                states[e], each[BEST, e], each[BEST + 1, e] = (
-                    now[e],
-                    each[WITHIN, e],
-                    each[BETWEEN, e],
-                )
+                states[e] = now[e]
+                each[BEST, e], each[BEST + 1, e] = each[WITHIN, e], each[BETWEEN, e]
         for e in range(E):
             moved, now[e] = moved or now[e] != each[NEXT, e], each[NEXT, e]
             each[WITHIN, e] = (now[e] <= NOISE) / each[VARIANCE, e]

@@ -212,8 +212,8 @@ def _spectra(R: Floats, steps: Ints, size: int) -> Floats:
     """The periodogram of each row, on a grid of this size. For white noise its mean is 1."""
     grid = np.zeros((len(R), size), np.float32)
     for row, x in zip(grid, R, strict=True):
-        row[: steps.max() + 1] = np.bincount(steps, x) / sqrt(x @ x + 1e-300)
-    waves = rfft(grid)
+        row[: steps.max() + 1] = np.bincount(steps, x) * sqrt(size / (x @ x + 1e-300))
+    waves = rfft(grid, norm="ortho")  # Only with a norm does NumPy keep to single precision.
     return np.asarray(waves.real**2 + waves.imag**2)
 
 

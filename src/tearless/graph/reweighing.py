@@ -209,7 +209,8 @@ def table_for(
         if name not in position and not asking:
             raise InputError(f"The column {name!r} cannot be fitted. {' '.join(table.notices)}")
     order = np.array([position[name] for name in graph.names if name in position])
-    table = permuted(table, order)
+    if not np.array_equal(order, range(len(position))):
+        table = permuted(table, order)
     if len(order):
         table = with_context(table, replace(options, published=bool(given.get("published"))))
     return table, options

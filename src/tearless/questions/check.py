@@ -5,15 +5,16 @@ tested by the covariance of what the parents leave of the two (Shah and Peters, 
 values, of the other's bend, and of the size of the column's own noise.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from tearless.arrays import Floats, Ints
-from tearless.dag.equivalence import Pattern, reach
+from tearless.arrays import Bools, Floats, Ints
+from tearless.dag.equivalence import Pattern, topological_order
 from tearless.dag.record import Record
 from tearless.dag.text import number, printable
 from tearless.errors import InputError
@@ -118,14 +119,8 @@ def check(graph: Record, rows: Rows) -> Check:
     if len(rows.encoded) < _FEWEST_ROWS:
         raise InputError(f"A check needs {_FEWEST_ROWS} rows, and there are {len(rows.encoded)}.")
     dag, tester = Pattern(map(graph.ends, graph.links)), _Tester(graph, rows)
-    measured, d = set(rows.spans), len(graph.columns)
-    children = [j for j in range(d) if measured >= {j, *dag.parents[j]}]
-    claims = {j: measured - reach([j], dag.children) - dag.parents[j] for j in children}
-    for j in children:  # With the same parents, one test serves both.
-        claims[j] -= {
-            i for i in claims[j] if j < i and i in claims and dag.parents[i] == dag.parents[j]
-        }
-    tests = sum(map(len, claims.values()))
+    d, claims = len(graph.columns), _claims(graph, dag, rows.spans.keys())
+    tests = sum(int(claimed.sum()) for claimed in claims.values())
     most = max(int(_WORK / len(rows.encoded) / d), 8)
     worst, idle, unseen = dict[frozenset[int], Finding](), list[Finding](), 0
     for j, suspects in tester.suspects(dag.parents, claims, LEVEL / max(tests, 1)):
@@ -144,10 +139,26 @@ def check(graph: Record, rows: Rows) -> Check:
         notices.append(
             f"Only each column's {most} worst pairs were followed up: {unseen:,} more may fail."
         )
-    if hidden := [repr(name) for j, name in enumerate(graph.names) if j not in measured]:
+    if hidden := [repr(name) for j, name in enumerate(graph.names) if j not in rows.spans]:
         notices.append(f"Absent or constant, so their effects are not checked: {listed(hidden)}.")
     idle.sort(key=lambda found: -found.p_value)
     return Check(tuple(failed), tuple(idle), tests, len(rows.encoded), tuple(notices))
+
+
+def _claims(graph: Record, dag: Pattern, measured: Set[int]) -> dict[int, Bools]:
+    """For each column whose family is measured, the nodes that it should be independent of."""
+    d = len(graph.columns)
+    present = np.isin(np.arange(d * (graph.lags + 1)), list(measured))
+    below = np.eye(d, len(present), dtype=bool)
+    for j in reversed(topological_order(d, map(graph.ends, graph.links))):
+        below[j] |= below[list(dag.children[j])].any(axis=0)
+    claims, twins = {}, defaultdict[frozenset[int], list[int]](list)
+    for j in reversed(range(d)):
+        if measured >= {j, *dag.parents[j]}:
+            claims[j], later = present & ~below[j], twins[frozenset(dag.parents[j])]
+            claims[j][[*dag.parents[j], *later]] = False  # With the same parents, one test serves.
+            later.append(j)
+    return dict(reversed(claims.items()))
 
 
 def _badness(found: Finding) -> tuple[float, float]:
@@ -184,7 +195,7 @@ class _Tester:
         self.needed: dict[int, set[int]] = {}  # parents that `suspects` has found to be so
 
     def suspects(
-        self, parents: Mapping[int, set[int]], claims: dict[int, set[int]], chance: float
+        self, parents: Mapping[int, set[int]], claims: dict[int, Bools], chance: float
     ) -> Iterator[tuple[int, list[int]]]:
         """For each column, the nodes that a quick test cannot clear. The worst come first."""
         children = list(claims)
@@ -200,7 +211,7 @@ class _Tester:
                 z = own.max(axis=0, initial=0) / np.sqrt(left / self.n)
                 hopeful = np.flatnonzero(z > _LENIENCE * -ndtri(chance / 2))
                 nodes = self.owners[hopeful[np.argsort(-z[hopeful])]].tolist()
-                yield j, [i for i in dict.fromkeys(nodes) if i in claims[j]]
+                yield j, [i for i in dict.fromkeys(nodes) if claims[j][i]]
 
     def _scaled_residuals(self, j: int, parents: list[int]) -> Any:
         """Of length 1, and 0 where a cell is missing."""

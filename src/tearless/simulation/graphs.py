@@ -16,15 +16,14 @@ def erdos_renyi(d: int, degree: float, rng: Generator) -> tuple[Ints, Ints]:
 
 def scale_free(d: int, degree: float, rng: Generator) -> tuple[Ints, Ints]:
     """Each new node points to earlier ones, by their in-degree plus one. Hubs are effects."""
-    A = np.zeros((d, d), dtype=bool)
-    appeal, degree = np.ones(d), min(degree, d)
+    cells, appeal, degree = [np.empty(0, np.int64)], np.ones(d), min(degree, d)
     for new in range(d - 2, -1, -1):
         age, old = d - 1 - new, appeal[new + 1 :]
         count = min(round(degree * age) - round(degree * (age - 1)), age)
         chosen = rng.choice(age, count, replace=False, p=old / old.sum())
-        A[new, new + 1 + chosen] = True
+        cells.append(new * d + new + 1 + chosen)
         old[chosen] += 1
-    return np.divmod(np.flatnonzero(A), d)
+    return np.divmod(np.sort(np.concatenate(cells)), d)
 
 
 def bipartite(d: int, degree: float, rng: Generator) -> tuple[Ints, Ints]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.dag.column import Column, Kind
+from tearless.dag.equivalence import pairs
 from tearless.dag.record import Change, Edge, Record
 from tearless.errors import InputError
 from tearless.options.declare import checked
@@ -78,7 +79,7 @@ class Simulation:
         links = (
             Edge(i, j, float(layer[i, j]), "given", lag)
             for lag, layer in enumerate([self.weights, *self.lagged_weights])
-            for i, j in np.argwhere(layer).tolist()
+            for i, j in pairs(layer != 0)
         )
         labels = () if self.condition is None else tuple(dict.fromkeys(self.condition.tolist()))
         record = Record(self.columns, tuple(links), len(self.lagged_weights))
@@ -113,9 +114,11 @@ def _drawn(given: SimulationOptions) -> Simulation:
     # Nodes are in causal order until the shuffle.
     shuffle = rng.permutation(d)
     sources, targets = GRAPHS[given.graph](d, given.degree, rng)
-    W = np.zeros((d, d))
-    W[sources, targets] = signed(given.min_weight, given.max_weight, len(sources), rng)
-    A = series.lagged_weights(W, given.lags, given.lag_degree, rng) if given.lags else W[None][:0]
+    w = signed(given.min_weight, given.max_weight, len(sources), rng)
+    A = np.zeros((0, d, d))
+    if given.lags:
+        W = _matrix(d, sources, targets, w)
+        A = series.lagged_weights(W, given.lags, given.lag_degree, rng)
     scales = rng.uniform(0.5, 2.0, d)
     if given.variances == "equal":
         scales[:] = 1.0
@@ -131,30 +134,37 @@ def _drawn(given: SimulationOptions) -> Simulation:
             runs.append(series.run(W, A, noise + shift)[-len(own) :])
         X = np.vstack(runs)
     else:
-        X, W = _draw_rows(W, scales, is_category, given, plan, setting, rng, row_rng)
+        edges = sources, targets, w
+        X, w = _draw_rows(edges, scales, is_category, given, plan, setting, rng, row_rng)
     if not np.isfinite(X.var(axis=0)).all():
         other = "" if given.lags else ", or use scaling='internal'"
         raise InputError(f"The values overflow. Lower degree or max_weight{other}.")
     if given.scaling == "standardize":
         sd = np.where(is_category, 1.0, spread(X))
         X = (X - np.where(is_category, 0.0, X.mean(axis=0))) / sd
-        W, A = W * sd[:, None] / sd, A * sd[:, None] / sd
+        w, A = w * sd[sources] / sd[targets], A * sd[:, None] / sd
     no_coefficient = is_category[sources] | is_category[targets]
     no_coefficient |= given.mechanism not in ("linear", *_KINDS)
-    W[sources[no_coefficient], targets[no_coefficient]] = 1.0
+    w[no_coefficient] = 1.0
     if given.missing:
         X[row_rng.random(X.shape) < given.missing] = np.nan
 
-    X = X.take(shuffle, 1)
-    W, A = (M.take(shuffle, -1).take(shuffle, -2) for M in (W, A))
+    place, X, A = shuffle.argsort(), X.take(shuffle, 1), A.take(shuffle, 1).take(shuffle, 2)
+    W = _matrix(d, place[sources], place[targets], w)
     labels = np.array(plan.names)[plan.labels] if given.conditions else None
-    changes = plan.changes(shuffle.argsort().tolist())
+    changes = plan.changes(place.tolist())
     group = setting.group if given.groups else None
     return Simulation(X, W, A, _columns(X, is_category[shuffle], given), labels, changes, group)
 
 
+def _matrix(d: int, sources: Ints, targets: Ints, w: Floats) -> Floats:
+    W = np.zeros((d, d))
+    W[sources, targets] = w
+    return W
+
+
 def _draw_rows(
-    W: Floats,
+    edges: tuple[Ints, Ints, Floats],
     scales: Floats,
     is_category: Bools,
     given: SimulationOptions,
@@ -164,10 +174,12 @@ def _draw_rows(
     row_rng: Generator,
 ) -> tuple[Floats, Floats]:
     """Independent rows, a column at a time, and the weights as they came to be used."""
-    X, W = np.empty((given.n, given.d), order="F"), W.copy()
-    for j in range(given.d):
-        parents = W[:j, j].nonzero()[0]
-        P, w = X[:, parents], W[parents, j]
+    (sources, targets, weights), X = edges, np.empty((given.n, given.d), order="F")
+    ends = np.bincount(targets, minlength=given.d).cumsum()
+    used = weights.copy()
+    for j, own in enumerate(np.split(np.lexsort((sources, targets)), ends[:-1])):
+        parents = sources[own]
+        P, w = X[:, parents], weights[own]
         for i in is_category[parents].nonzero()[0]:
             P[:, i] = mechanisms.level_effects(given.levels, rng)[P[:, i].astype(int)]
         if is_category[j]:
@@ -186,8 +198,8 @@ def _draw_rows(
             x = plan.numbers(j, x + setting.offset(), noise)
             if given.scaling == "internal":
                 x, w = (x - x.mean()) / x.std(), w / x.std()
-        X[:, j], W[parents, j] = x, w
-    return X, W
+        X[:, j], used[own] = x, w
+    return X, used
 
 
 def _columns(X: Floats, is_category: Bools, given: SimulationOptions) -> tuple[Column, ...]:

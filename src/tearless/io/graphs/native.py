@@ -114,6 +114,11 @@ def _number_or_object(parts: dict[str, Any]) -> Any:
 _hints = cache(get_type_hints)
 
 
+@cache
+def _anatomy(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(kind), get_args(kind)
+
+
 def _member(value: Any, union: tuple[Any, ...]) -> Any:
     """The type that the value's "kind" names, or else the first."""
     named = {getattr(each, "_field_defaults", {}).get("kind"): each for each in union[::-1]}
@@ -132,7 +137,7 @@ class _Decoder:
         _require(0 <= self.lags <= MAX_LAG, f"lags is {self.lags}")
 
     def decoded(self, value: Any, kind: Any, where: str) -> Any:
-        origin, parts = get_origin(kind), get_args(kind)
+        origin, parts = _anatomy(kind)
         if origin in (Union, UnionType):
             if value is None and NoneType in parts:
                 return None
@@ -186,8 +191,8 @@ def _check(graph: Record) -> None:
         sizes = [(len(intercept), len(variance)) for intercept, variance in graph.equations]
         _require(sizes == [(k, k) for k in width], "the equations do not match the columns")
     refuse_cycle(graph, graph.links)
-    for edge in graph.all_links:
-        shared = edge in graph.hidden_links
+    for k, edge in enumerate(graph.all_links):
+        shared = k >= len(graph.links)
         marked = edge.marks is None or (edge.marks == "-->") == bool(edge.reason)
         sound = not shared or (
             edge.source != edge.target and not edge.lag and isfinite(edge.weight)

@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
+
+
+def cells(mask: Bools) -> tuple[Ints, Ints]:
+    """`mask.nonzero()`, which NumPy does ten times as fast in one dimension."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1] or 1)

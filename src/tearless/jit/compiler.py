@@ -7,12 +7,20 @@ module into each caller, and does it all again. Here that happens once, in the k
 import gc
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import codegen, compiler
 
 
 class _Whole(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        # No other module calls these copies, so they need not be passed what they do not use.
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
 
 
 class _Part(_Whole):

@@ -7,6 +7,7 @@ from tearless.arrays import Bools, Floats, Ints
 from tearless.jit import bare_subroutine, plain
 from tearless.scores.gaussian import RESOLUTION
 from tearless.scores.memo import COST, HEADER, HELD, LOG_DET, NODE, TIE, USED, WORK, Memo, enter
+from tearless.simd import LANES, exceeds, load, spread
 
 # A node with far more than the common noise would take every chance correlation, one by one.
 # So a parent must pay even if the node had only this many times that noise.
@@ -21,6 +22,7 @@ class Problem(NamedTuple):
     outputs: Ints
     allowed: Bools
     required: Bools
+    bound: Bools  # the nodes at either end of a required edge
     costs: Floats  # [cost_row[j], i]: of i -> j
     cost_row: Ints
     least_cost: float
@@ -39,8 +41,14 @@ class Factor(NamedTuple):
     Q: Floats  # [a, c]: the variance of column c, given a regressors
     M: Floats  # the inverse of the regressors' Cholesky factor
     variances: Floats  # of the regressors
-    r2: Floats  # each column's squared partial correlation with the child
+    r2: Floats  # each column's squared partial correlation with the child, padded to LANES
     gram: Floats  # room for one group's matrix, and for its factor
+
+
+@bare_subroutine
+def _row(Z: Floats, filler: Floats, b: int, a: int, c: int) -> tuple[Floats, float]:
+    """Row b of the first a, and its entry c. Beyond them, any numbers and a factor of 0."""
+    return (Z[b], Z[b, c]) if b < a else (filler, 0.0)
 
 
 @bare_subroutine
@@ -58,21 +66,24 @@ def _extend(C: Floats, Z: Floats, Q: Floats, M: Floats, variances: Floats, a: in
     s = 1 / sqrt(v)
     for e in range(a + 1):
         M[a, e] *= s
-    y = C[c]
-    for b in range(0, a, 4):  # Four rows a pass; those past the last get a factor of 0.
-        z0, z1, z2, z3 = Z[b], Z[min(b + 1, a - 1)], Z[min(b + 2, a - 1)], Z[min(b + 3, a - 1)]
-        f0, f1, f2, f3 = z0[c], z1[c] * (b + 1 < a), z2[c] * (b + 2 < a), z3[c] * (b + 3 < a)
-        if b:
-            for i in range(p):
-                z[i] -= f0 * z0[i] + f1 * z1[i] + f2 * z2[i] + f3 * z3[i]
-        else:
-            for i in range(p):
-                z[i] = y[i] - (f0 * z0[i] + f1 * z1[i] + f2 * z2[i] + f3 * z3[i])
     if v > Q[a, c]:  # It is a sum of the others, and adds nothing to them.
         s = 0.0
+    y, rest = C[c], Q[a + 2]  # That row is free.
+    for b in range(4, a, 4):  # Four rows a pass, and the first four last.
+        (z0, f0), (z1, f1) = _row(Z, y, b, a, c), _row(Z, y, b + 1, a, c)
+        (z2, f2), (z3, f3) = _row(Z, y, b + 2, a, c), _row(Z, y, b + 3, a, c)
+        if b > 4:
+            for i in range(p):
+                rest[i] -= f0 * z0[i] + f1 * z1[i] + f2 * z2[i] + f3 * z3[i]
+        else:
+            for i in range(p):
+                rest[i] = y[i] - (f0 * z0[i] + f1 * z1[i] + f2 * z2[i] + f3 * z3[i])
+    (z0, f0), (z1, f1) = _row(Z, y, plain(0), a, c), _row(Z, y, plain(1), a, c)
+    (z2, f2), (z3, f3) = _row(Z, y, plain(2), a, c), _row(Z, y, plain(3), a, c)
+    y, before, after = rest if a > 4 else y, Q[a], Q[a + 1]
     for i in range(p):
-        z[i] = s * (z[i] if a else y[i])
-        Q[a + 1, i] = Q[a, i] - z[i] * z[i]
+        x = z[i] = s * (y[i] - (f0 * z0[i] + f1 * z1[i] + f2 * z2[i] + f3 * z3[i]))
+        after[i] = before[i] - x * x
     return v
 
 
@@ -199,9 +210,11 @@ def _additions(
     need = problem.least_cost + H[K + w + 1] - H[K + 1] - H[K + w] + H[K]
     least = need / rate if rate else -expm1(-need / n)  # the r² that pays for the cheapest edge
     if len(C) == m and len(problem.costs) == 1:  # All edges cost the same.
-        for i in range(m):
-            out[count] = int((r2[i] - least) * 2.0**30) + 1 << 24 | NODE - i
-            count += (r2[i] > least) & allowed[j, i]
+        for block in range(len(r2) // LANES):
+            if exceeds(load(r2, block), spread(least)):
+                for i in range(LANES * block, min(LANES * block + LANES, m)):
+                    out[count] = int((r2[i] - least) * 2.0**30) + 1 << 24 | NODE - i
+                    count += (r2[i] > least) & allowed[j, i]
         return count
     for i in range(m):
         share, width = r2[starts[i]], starts[i + 1] - starts[i]

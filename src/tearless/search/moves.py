@@ -7,8 +7,7 @@ For any other the search stops, Python describes it, and the move is made again 
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from tearless.arrays import Bools, Ints
 from tearless.jit import bare_kernel, bare_subroutine, plain
@@ -39,7 +38,7 @@ from tearless.scores.memo import (
 )
 from tearless.scores.regression import Factor, Problem, describe
 
-PARENT, PROPOSED = 1, 2  # in `Walk.links`
+PROPOSED, PARENT = 0, 1  # the layers of `Walk.links`
 HOPELESS = 10.0  # edges: a move is not priced beyond the place where it has lost this much
 
 
@@ -51,11 +50,28 @@ class Walk(NamedTuple):
     family: Ints
     kept_order: Ints  # before the last kick
     kept_family: Ints
-    trial: Ints  # each node's family if the move being priced is made
+    met: Ints  # the nodes whose families the move being priced would change, nearest first
+    trial: Ints  # and those families
     queue: Ints  # a ring of the nodes to move
     targets: Ints  # the nodes that kicks choose from
     queued: Bools
-    links: NDArray[np.uint8]  # [i, j]: whether i is j's PARENT, or PROPOSED by it
+    links: Ints  # [layer, i]: a bit for each j that has PROPOSED i, or has it as a PARENT
+    stops: Ints  # a bit for each distance at which the moving node meets such a j
+
+
+@bare_subroutine
+def _link(links: Ints, layer: int, i: int, j: int, linked: int) -> None:
+    links[layer, i, j >> 6] = links[layer, i, j >> 6] & ~(1 << (j & 63)) | linked << (j & 63)
+
+
+@bare_subroutine
+def _next_bit(bits: Ints, first: int) -> int:
+    """The least set bit from `first` up, or else the number of bits."""
+    for w in range(first >> 6, len(bits)):
+        word = bits[w] & -1 << max(first - 64 * w, 0)
+        if word:
+            return int(64 * w + trailing_zeros(word))
+    return 64 * len(bits)
 
 
 @bare_subroutine
@@ -128,10 +144,10 @@ def _assign(words: Ints, counts: Ints, walk: Walk, j: int, f: int, wake: bool) -
         g = f if new else walk.family[j]
         proposals = g + HEADER + words[g + SIZE]
         for t in range(proposals, proposals + words[g + PROPOSALS]):
-            walk.links[NODE - (words[t] & NODE), j] = PROPOSED * new
+            _link(walk.links, plain(PROPOSED), NODE - (words[t] & NODE), j, new)
         for t in range(g + HEADER, proposals + new):
             i = words[t] if t < proposals else j
-            walk.links[i, j] = PARENT * new * (i != j)
+            _link(walk.links, plain(PARENT), i, j, new * (i != j))
             if wake and i < d and not walk.queued[i]:
                 walk.queue[(counts[HEAD] + counts[WAITING]) % d], walk.queued[i] = i, True
                 counts[WAITING] += 1
@@ -153,29 +169,45 @@ def _next_event(words: Ints, place: Ints, f: int, here: int, step: int) -> int:
 
 
 @bare_subroutine
+def _mark_stops(stops: Ints, linked: Ints, place: Ints, home: int, step: int) -> None:
+    """Set the bit of the distance to each `linked` node that lies this way from `home`."""
+    for w in range(len(stops)):
+        stops[w] = 0
+    for w in range(len(linked)):
+        word = linked[w]
+        while word:
+            far = step * ((place[64 * w + trailing_zeros(word)] >> 1) - home)
+            stops[max(far, 0) >> 6] |= 1 << (max(far, 0) & 63)
+            word &= word - 1
+
+
+@bare_subroutine
 def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> bool:
     """Carry v past the other nodes, back and then ahead, and leave it at its best place.
 
     If a family is wanted on the way, nothing has changed, and this returns False.
     """
     words, reals, counts = memo.words, memo.reals, memo.counts
-    order, place, family, trial = walk.order, walk.place, walk.family, walk.trial
-    home, links, unit = place[v] // 2, walk.links[v], problem.least_cost
+    order, place, family, met, trial = walk.order, walk.place, walk.family, walk.met, walk.trial
+    home, unit, count = place[v] >> 1, problem.least_cost, 0
     best, target, best_family, ties = 0.0, home, family[v], plain(1)
     for step in range(-1, 2, 2):
-        f, change, mark = family[v], 0.0, PARENT if step > 0 else PROPOSED
+        _mark_stops(walk.stops, walk.links[PARENT if step > 0 else PROPOSED, v], place, home, step)
+        f, change, stop = family[v], 0.0, _next_bit(walk.stops, plain(1))
         event = _next_event(words, place, f, 2 * home, step)
-        for at in range(home + step, len(order) if step > 0 else -1, step):
+        while True:
+            at = home + step * min(stop, step * ((event >> 1) - home))
+            if not 0 <= at < len(order):
+                break
             u = order[at]
-            trial[u] = family[u]
-            if links[u] != mark and event != 2 * at:
-                continue
-            if problem.required[u, v] or problem.required[v, u]:
+            if problem.bound[v] and (problem.required[u, v] or problem.required[v, u]):
                 break
             place[v] = 2 * at + step
-            if links[u] == mark:
-                trial[u] = _select(problem, memo, factor, place, u, family[u])
-                change += reals[trial[u] + COST] - reals[family[u] + COST]
+            if at == home + step * stop:
+                g = _select(problem, memo, factor, place, u, family[u])
+                change += reals[g + COST] - reals[family[u] + COST]
+                met[count], trial[count], count = u, g, count + (g != family[u])
+                stop = _next_bit(walk.stops, stop + 1)
             if event == 2 * at and counts[WANTED] < 0:
                 g = _select(problem, memo, factor, place, v, f)
                 f, change = g, change + (reals[g + COST] - reals[f + COST])
@@ -191,12 +223,15 @@ def _move(problem: Problem, memo: Memo, factor: Factor, walk: Walk, v: int) -> b
                     target, best_family = at, f
             elif change > HOPELESS * unit:
                 break
+    met[count], trial[count], place[v] = v, best_family, 2 * home
+    for t in range(count + 1):
+        u, f = met[t], trial[t]
+        if min(home, target) <= place[u] >> 1 <= max(home, target) and f != family[u]:
+            _assign(words, counts, walk, u, f, best < 0)
     step = 1 if target > home else -1
     for at in range(home, target + step, step):
         u = order[at] = v if at == target else order[at + step]
-        place[u], f = 2 * at, best_family if u == v else trial[u]
-        if f != family[u]:
-            _assign(words, counts, walk, u, f, best < 0)
+        place[u] = 2 * at
     counts[WORK] += 4 * len(order)
     return True
 
@@ -211,7 +246,8 @@ def _inherit(allowed: Bools, memo: Memo, walk: Walk, j: int, other: int) -> None
         words[f + HEADER + t] = words[own + HEADER + t]
     for t in range(more + 1):
         i = words[theirs + HEADER + t] if t < more else other
-        if allowed[j, i] and walk.links[i, j] != PARENT and walk.place[i] < walk.place[j]:
+        is_parent = walk.links[PARENT, i, j >> 6] >> (j & 63) & 1
+        if allowed[j, i] and not is_parent and walk.place[i] < walk.place[j]:
             words[f + HEADER + k], key, k = i, key ^ keys[i], k + 1
     words[f + KEY], words[f + SIZE], words[f + PROPOSALS], counts[USED] = key, k, -1, f + HEADER + k
     _assign(words, counts, walk, j, f, plain(0) > 0)  # False: the next kick needs an empty queue.
@@ -262,7 +298,8 @@ def _keep_or_undo(memo: Memo, walk: Walk, tie: float) -> None:
     """Go back to the DAG before the last kick, if that was better."""
     order, family, kept, change = walk.order, walk.family, walk.kept_family, 0.0
     for j in range(len(order)):
-        change += memo.reals[family[j] + COST] - memo.reals[kept[j] + COST]
+        if family[j] != kept[j]:
+            change += memo.reals[family[j] + COST] - memo.reals[kept[j] + COST]
     memo.counts[GAINS] += change < -tie
     for j in range(len(order)):
         if change < tie:

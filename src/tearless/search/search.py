@@ -4,15 +4,16 @@ from math import exp, inf, log
 
 import numpy as np
 
-from tearless.arrays import Floats, Ints
+from tearless.arrays import Floats, Ints, cells
 from tearless.monitor import Monitor
 from tearless.scores import memo as k
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.memo import Memo
 from tearless.scores.regression import Factor, Problem
 from tearless.scores.score import Scores
-from tearless.search.moves import PARENT, Walk, advance
+from tearless.search.moves import Walk, advance
 from tearless.search.starts import Start, obeying
+from tearless.simd import LANES
 
 SLICE = 200_000_000  # of work between two returns to Python: some hundredths of a second
 MEMO_WORDS = 2**23
@@ -33,23 +34,31 @@ class Search:
         self._problem = _problem(scores, variance)
         self._memo, self._factor = _memo(score, rng), _factor(score)
         d, m = score.moments.d, score.moments.m
-        order, family, kept_order, kept_family, trial, queue, targets = np.zeros((7, d), np.int64)
-        place, queued, links = np.full(m, -2), np.zeros(d, bool), np.zeros((m, d), np.uint8)
-        self._walk = Walk(
-            order, place, family, kept_order, kept_family, trial, queue, targets, queued, links
-        )
+        order, *lists = np.zeros((8, d), np.int64)
+        place, queued, words = np.full(m, -2), np.zeros(d, bool), d // 64 + 1
+        links, stops = np.zeros((2, m, words), np.int64), np.zeros(words, np.int64)
+        self._walk = Walk._make([order, place, *lists, queued, links, stops])
         self.variance, self.tie = variance, k.TIE * self._problem.least_cost
 
     @property
+    def edges(self) -> tuple[Ints, Ints]:
+        """Their parents and their children, by child."""
+        words, family = self._memo.words, self._walk.family
+        sizes = words[family + k.SIZE]
+        firsts = (family + k.HEADER - sizes.cumsum() + sizes).repeat(sizes)
+        return words[firsts + np.arange(len(firsts))], np.arange(len(sizes)).repeat(sizes)
+
+    @property
     def position(self) -> Start:
-        return Start(self._walk.order.copy(), self._walk.links == PARENT)
+        support = np.zeros(self.score.constraints.allowed.shape, bool)
+        support[self.edges] = True
+        return Start(self._walk.order.copy(), support)
 
     @property
     def skeleton(self) -> Ints:
         """A number for each linked pair, in order: m times the lower node, plus the higher."""
-        m, d = self._walk.links.shape
-        i, j = np.divmod(np.flatnonzero(self._walk.links == PARENT), d)
-        return np.sort(np.minimum(i, j) * m + np.maximum(i, j))
+        i, j = self.edges
+        return np.sort(np.minimum(i, j) * self.score.moments.m + np.maximum(i, j))
 
     @property
     def log_dets(self) -> Floats:
@@ -78,10 +87,11 @@ class Search:
         walk.order[:] = obeying(start.order, required)
         walk.place[walk.order] = 2 * np.arange(len(walk.order))
         walk.links[:] = walk.family[:] = walk.kept_family[:] = 0
-        i, j = (start.support & allowed & ~required).nonzero()
-        i, j = (each[walk.place[i] < walk.place[j]] for each in (i, j))
+        i, j = cells(start.support)
+        free = allowed[i, j] & ~required[i, j] & (walk.place[i] < walk.place[j])
+        i, j = i[free], j[free]
         few = np.bincount(j, self.score.widths[i])[j] < self.score.moments.n / 2
-        self._propose(*np.hstack([required.nonzero(), (i[few], j[few])]))
+        self._propose(*np.hstack([cells(required), (i[few], j[few])]))
         self._memo.counts[k.FITTED] = 0
         self._run()
         while not self._monitor.timed_out:  # A move wakes only its neighbours; now try them all.
@@ -189,6 +199,7 @@ def _problem(scores: Scores, variance: float) -> Problem:
         outputs=moments.outputs.astype(np.int64),
         allowed=score.constraints.allowed.T.copy(),
         required=score.constraints.required.T.copy(),
+        bound=np.isin(np.arange(moments.d), cells(score.constraints.required)),
         costs=np.ascontiguousarray(costs),
         cost_row=cost_row,
         least_cost=float(score.costs[0].min()),
@@ -207,7 +218,7 @@ def _memo(score: Gaussian, rng: np.random.Generator) -> Memo:
     words[: k.HEADER], words.view(float)[k.COST] = 0, inf
     counts = np.zeros(k.COUNTERS, np.int64)
     counts[k.USED], counts[k.RANDOM] = k.HEADER, rng.integers(2**63)
-    table = np.zeros(1 << (2048 * min(d, 2047)).bit_length(), np.int64)
+    table = np.zeros(1 << (512 * d).bit_length(), np.int64)
     keys = rng.integers(1, 2**63, m + d)
     return Memo(words, words.view(float), table, keys, counts, np.empty(m, np.int64))
 
@@ -216,7 +227,8 @@ def _factor(score: Gaussian) -> Factor:
     moments, widest = score.moments, int(score.widths.max())
     p, most_required = len(moments.C), score.constraints.required.sum(0).max()
     rows = min(p, int(moments.n) + widest * (2 + most_required))
-    Z, Q, M = np.empty((rows, p)), np.empty((rows + 1, p)), np.empty((rows, rows))
+    Z, Q, M = np.empty((rows, p)), np.empty((rows + 2, p)), np.empty((rows, rows))
     Q[0] = moments.C.diagonal()
     held, wanted = np.empty(moments.m, np.int64), np.zeros(moments.m, bool)
-    return Factor(held, wanted, Z, Q, M, np.empty(p), np.empty(p), np.empty((2, widest, widest)))
+    r2 = np.zeros(-(-p // LANES) * LANES)
+    return Factor(held, wanted, Z, Q, M, np.empty(p), r2, np.empty((2, widest, widest)))

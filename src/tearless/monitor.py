@@ -26,8 +26,8 @@ class Monitor:
         self.timed_out |= monotonic() > self.deadline or bool(self._whole and self._whole.expired())
         return self.timed_out
 
-    def first_half(self) -> "Monitor":
-        """A monitor for a step that must leave half of the remaining time to those after it."""
-        half = Monitor((self.deadline - monotonic()) / 2, self._show)
-        half._whole = self
-        return half
+    def part(self, share: float = 1.0) -> "Monitor":
+        """A monitor for a step that may take this share of the remaining time."""
+        part = Monitor(share * (self.deadline - monotonic()), self._show)
+        part._whole = self
+        return part

@@ -10,6 +10,7 @@ from tearless.monitor import Monitor
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.score import Scores
 from tearless.search import search, starts
+from tearless.search.recombination import Dag, recombined
 from tearless.search.refine import Effort, refine
 from tearless.search.weak import weak_links
 from tearless.table.constraints import Constraints
@@ -167,3 +168,47 @@ def test_a_constant_column_stays_apart(restarts):
     found = searched(Gaussian.of(moments, Constraints.none(3, 3)), restarts=restarts)
     assert found.parents.sum() == found.parents[:2, :2].sum() == 1
     assert np.isfinite(found.score)
+
+
+def test_recombining_two_dags_takes_the_best_of_each_and_closes_no_cycle():
+    rng, d = np.random.default_rng(0), 9
+    costs, gains = rng.random((d, 2**d)), 0
+    for _ in range(200):
+        first, order = np.triu(rng.random((d, d)) < 0.25, 1), rng.permutation(d)
+        kept = first & (order[:, None] < order)
+        second = kept | (first & ~kept).T & (rng.random((d, d)) < 0.7)
+        a, b = (
+            Dag(np.argwhere(dag).T, costs[range(d), 2 ** np.arange(d) @ dag])
+            for dag in (first, second)
+        )
+        both = recombined(a, b, d, 1e-9)
+        dag = starts.from_edges(both.edges, d, d).support  # It refuses a cycle.
+        assert np.array_equal(both.costs, costs[range(d), 2 ** np.arange(d) @ dag])
+        least = min(a.costs.sum(), b.costs.sum())
+        assert both.costs.sum() <= least + 1e-9
+        gains += both.costs.sum() < least - 1e-9
+    assert gains > 10
+
+
+def test_a_wide_table_has_one_graph_on_any_number_of_threads_and_scores_as_well_as_the_truth():
+    case = tearless.simulate(300, 1000, variances="unequal", scaling="standardize")
+    score, start = score_for(case.X), starts.from_weights(np.zeros((300, 300)))
+    one, two = (refine(Scores(score), [start], Effort(Monitor(), n_jobs=k)) for k in (1, 2))
+    assert np.array_equal(one.parents, two.parents)
+    assert one.score == pytest.approx(score_of(score, one.parents), abs=1e-3)
+    assert one.score <= score_of(score, case.weights != 0) + 0.1
+
+
+@pytest.mark.parametrize("time_limit", [None, 0])
+def test_a_wide_series_obeys_the_knowledge_with_or_without_time(time_limit):
+    rng, d = np.random.default_rng(0), 260
+    X = tearless.simulate(d, 601, lags=1).X
+    C = np.corrcoef(np.hstack([X[1:], X[:-1]]).T)
+    moments = Moments(600, np.zeros(2 * d), C, np.arange(2 * d + 1), np.ones(d, int))
+    required = np.triu(rng.random((2 * d, d)) < 0.002, 1)
+    allowed = Constraints.none(2 * d, d).allowed & (rng.random((2 * d, d)) < 0.9) | required
+    score, monitor = Gaussian.of(moments, Constraints(allowed, required)), Monitor(time_limit)
+    found = searched(score, np.zeros((2 * d, d)), monitor=monitor)
+    assert obeys(score, found.parents)
+    assert found.score == pytest.approx(score_of(score, found.parents), abs=1e-3)
+    assert monitor.timed_out == (time_limit == 0)

@@ -39,7 +39,7 @@ def by_conditions(method: Method, given: Task) -> Record:
     if options.hidden:
         raise InputError("hidden=True needs rows of one condition, as its tests pool them all.")
     order = canonical_order(given.table.moments, given.table.rows)
-    constraints, half = given.constraints.permuted(order), monitor.first_half()
+    constraints, half = given.constraints.permuted(order), monitor.part(0.5)
 
     def begun(table: Table) -> tuple[Experiment, Fit, Bools]:
         """The compiled score of the covariance within conditions finds most of the DAG."""

@@ -36,7 +36,7 @@ def by_default(method: Method, given: Task) -> Record:
     scaled = standardized(table, common=options.noise == "equal")
 
     # The search does more for the graph than the method, so half of any time limit is its own.
-    half = monitor.first_half()
+    half = monitor.part(0.5)
     # Binary and count columns have no units, and their losses need them as they are.
     fit = method.fit(replace(task, table=scaled if options.loss == "l2" else table, monitor=half))
     scores, judges, found = _search(task, scaled, fit, method.linear)
@@ -64,7 +64,11 @@ def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, 
     moments, prices = blurred(scaled.moments, scaled), (options.penalty, options.min_correlation)
     gaussian = Gaussian.of(moments, task.constraints, pooled, *prices)
     effort = Effort(
-        monitor, options.random_state, options.restarts, exact=options.method == "exact"
+        monitor,
+        options.random_state,
+        options.restarts,
+        exact=options.method == "exact",
+        n_jobs=options.n_jobs,
     )
     scores = judges = Scores(gaussian)
     # Ranks ask for lines in the normal scores, whose rounding would pass for a misfit.

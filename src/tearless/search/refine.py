@@ -8,11 +8,14 @@ import numpy as np
 
 from tearless.arrays import Bools, Ints
 from tearless.monitor import Monitor
+from tearless.options.running import cores
 from tearless.scores.score import Scores
 from tearless.search import starts
 from tearless.search.exact import exact, is_quick
 from tearless.search.lookahead import with_joint_parents
-from tearless.search.search import Search
+from tearless.search.paired import paired
+from tearless.search.recombination import relinked
+from tearless.search.search import MOST_ROUNDS, Search
 from tearless.search.starts import Start
 from tearless.search.subsets import OutOfTime
 
@@ -21,10 +24,9 @@ AGREEMENT = 3
 MOST_RESTARTS = 20
 MOST_WORK = 3e9  # about a second
 DESCENTS = 1.5  # whose work a search under the columns' own scores may take
-MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
 
 LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
-MOST_LOOSENED = 256  # columns; among more, chance alone fills the regressions at that cost
+WIDE = 256  # columns; among more, chance alone fills the regressions at that cost
 
 
 class Effort(NamedTuple):
@@ -33,6 +35,7 @@ class Effort(NamedTuple):
     restarts: int | None = None  # If left open, a small table is solved exactly.
     work: float = MOST_WORK  # after which nothing more is tried but those restarts
     exact: bool = False  # whether the optimum must be found, however long that takes
+    n_jobs: int | None = 1
 
 
 class Refined(NamedTuple):
@@ -45,7 +48,7 @@ class Refined(NamedTuple):
 
 def refine(scores: Scores, given: Sequence[Start], effort: Effort) -> Refined:
     """Search from the `given` starts, the best first, and from orders that the data suggest."""
-    monitor, seed, restarts, work, must_be_exact = effort
+    monitor, seed, restarts, work, must_be_exact, n_jobs = effort
     monitor.report("Refining")
     quick = restarts is None and is_quick(scores)
     if quick or must_be_exact:
@@ -56,6 +59,12 @@ def refine(scores: Scores, given: Sequence[Start], effort: Effort) -> Refined:
             pass
 
     score, rng = scores.gaussian, np.random.default_rng(seed)
+    compiled_sum = not (scores.own or score.equal_noise)
+    if given and compiled_sum and score.moments.d > WIDE and work >= MOST_WORK:
+        best, value = paired(scores, given[0], work, seed, monitor, cores(n_jobs))
+        if not restarts:
+            return Refined(best.support, value, 0, scores)
+        given = [best]
     greedy, variance = starts.greedy(score)
     runs = _Runs(Search(scores, variance, rng, monitor), work, monitor)
     for start in given:
@@ -91,7 +100,7 @@ class _Runs:
     def __init__(self, search: Search, work: float, monitor: Monitor) -> None:
         self.search, self._most, self._monitor = search, work, monitor
         self.least, self.agreed, self._count = inf, 0, 0
-        self._skeleton: Ints | None = None  # of the best DAG
+        self._edges: Ints | None = None  # of the best DAG
         self._allowance = work / AGREEMENT  # for the kicks of one run
         self._loosened = inf  # the best score when it was last loosened
 
@@ -117,10 +126,10 @@ class _Runs:
                 self._allowance = max(self._allowance, 2 * search.work)
             elif search.scores.own:
                 self._most = min(self._most, DESCENTS * search.work)
-        self._kick(None if thorough else self._skeleton)
+        self._kick(None if thorough else self._edges)
         position, value = search.position, search.cost
         if value < self.least - search.tie:
-            self.best, self._skeleton, self.least, self.agreed = position, search.skeleton, value, 0
+            self.best, self._edges, self.least, self.agreed = position, search.dag.edges, value, 0
         self.agreed += value < self.least + search.tie
 
     def loosen(self) -> None:
@@ -129,9 +138,7 @@ class _Runs:
         That start is so near the best DAG that coming back to it does not count as agreement.
         """
         search = self.search
-        cheap = len(search.score.moments.C) <= MOST_LOOSENED and not (
-            self.spent or search.scores.own
-        )
+        cheap = len(search.score.moments.C) <= WIDE and not (self.spent or search.scores.own)
         if cheap and self.least < self._loosened and not self.over:
             self._loosened, agreed = self.least, self.agreed
             self.run(search.loosened(self.best, LOOSE))
@@ -148,22 +155,22 @@ class _Runs:
             self.run(starts.from_dag(fuller))
 
     def _kick(self, tried: Ints | None) -> None:
-        """Kick in rounds, each at the nodes whose links differ from the skeleton `tried` last."""
+        """Kick in rounds, each at the nodes whose links differ from the edges `tried` last."""
         search, moments = self.search, self.search.score.moments
         limit, most = search.work + self._allowance, max(2 * moments.d, 100)
         if self._most < MOST_WORK:  # A brief search keeps to its budget, however large the table.
             limit = min(limit, self._most)
         for _ in range(MOST_ROUNDS):
-            nodes, times, skeleton = np.arange(moments.d), most, search.skeleton
+            nodes, times, edges = np.arange(moments.d), most, search.dag.edges
             if tried is not None:
-                nodes = np.intersect1d(np.divmod(np.setxor1d(skeleton, tried), moments.m), nodes)
+                nodes = relinked(tried, edges, moments.d)
                 times = min(max(4 * len(nodes), 20), most)
             if self._monitor.timed_out or not len(nodes) or search.work > limit:
                 return
             search.kick(nodes, times, limit)
             self._follow_noise()
-            tried, best = skeleton, self._skeleton
-            if best is not None and np.array_equal(search.skeleton, best):
+            tried, best = edges, self._edges
+            if best is not None and not len(relinked(best, search.dag.edges, moments.d)):
                 return
 
     def _follow_noise(self) -> None:

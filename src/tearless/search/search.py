@@ -1,5 +1,6 @@
 """A running order search: its memory, and the loop that keeps it interruptible."""
 
+from copy import copy
 from math import exp, inf, log
 
 import numpy as np
@@ -12,11 +13,13 @@ from tearless.scores.memo import Memo
 from tearless.scores.regression import Factor, Problem
 from tearless.scores.score import Scores
 from tearless.search.moves import Walk, advance
+from tearless.search.recombination import Dag
 from tearless.search.starts import Start, obeying
 from tearless.simd import LANES
 
 SLICE = 200_000_000  # of work between two returns to Python: some hundredths of a second
 MEMO_WORDS = 2**23
+MOST_ROUNDS = 20  # of kicks in one run, and of new estimates of equal noise
 CALL = 200_000  # the work of a return to Python
 
 
@@ -29,36 +32,37 @@ class Search:
     def __init__(
         self, scores: Scores, variance: float, rng: np.random.Generator, monitor: Monitor
     ) -> None:
-        self.scores, self._rng, self._monitor = scores, rng, monitor
-        self.score = score = scores.gaussian
-        self._problem = _problem(scores, variance)
-        self._memo, self._factor = _memo(score, rng), _factor(score)
-        d, m = score.moments.d, score.moments.m
-        order, *lists = np.zeros((8, d), np.int64)
-        place, queued, words = np.full(m, -2), np.zeros(d, bool), d // 64 + 1
-        links, stops = np.zeros((2, m, words), np.int64), np.zeros(words, np.int64)
-        self._walk = Walk._make([order, place, *lists, queued, links, stops])
+        self.scores, self.score, self._monitor = scores, scores.gaussian, monitor
+        self._problem, self._required = (
+            _problem(scores, variance),
+            cells(scores.gaussian.constraints.required),
+        )
         self.variance, self.tie = variance, k.TIE * self._problem.least_cost
+        self._allocate(rng)
+
+    def _allocate(self, rng: np.random.Generator) -> None:
+        self._rng, self._memo = rng, _memo(self.score, rng)
+        self._factor, self._walk = _factor(self.score), _walk(*self.score.constraints.allowed.shape)
+
+    def twin(self, rng: np.random.Generator) -> "Search":
+        """Another search of this problem, which shares only what neither changes."""
+        twin = copy(self)
+        twin._allocate(rng)
+        return twin
 
     @property
-    def edges(self) -> tuple[Ints, Ints]:
-        """Their parents and their children, by child."""
+    def dag(self) -> Dag:
         words, family = self._memo.words, self._walk.family
         sizes = words[family + k.SIZE]
         firsts = (family + k.HEADER - sizes.cumsum() + sizes).repeat(sizes)
-        return words[firsts + np.arange(len(firsts))], np.arange(len(sizes)).repeat(sizes)
+        edges = [words[firsts + np.arange(len(firsts))], np.arange(len(sizes)).repeat(sizes)]
+        return Dag(np.array(edges), self._memo.reals[family + k.COST])
 
     @property
     def position(self) -> Start:
         support = np.zeros(self.score.constraints.allowed.shape, bool)
-        support[self.edges] = True
+        support[tuple(self.dag.edges)] = True
         return Start(self._walk.order.copy(), support)
-
-    @property
-    def skeleton(self) -> Ints:
-        """A number for each linked pair, in order: m times the lower node, plus the higher."""
-        i, j = self.edges
-        return np.sort(np.minimum(i, j) * self.score.moments.m + np.maximum(i, j))
 
     @property
     def log_dets(self) -> Floats:
@@ -67,8 +71,7 @@ class Search:
 
     @property
     def cost(self) -> float:
-        costs = self._memo.reals[self._walk.family + k.COST]
-        return self.scores.total(costs, self.log_dets, 1 / self.variance)
+        return self.scores.total(self.dag.costs, self.log_dets, 1 / self.variance)
 
     @property
     def pooled_variance(self) -> float:
@@ -83,6 +86,19 @@ class Search:
 
     def descend(self, start: Start) -> None:
         """Select parents at `start`, then move nodes until no move gains."""
+        self._stand_at(start)
+        self._run()
+        # A move wakes only its neighbours; now try them all.
+        while not self._monitor.timed_out and self._move(self._walk.order):
+            pass
+
+    def resume(self, start: Start, nodes: Ints) -> None:
+        """Stand at a DAG that only a move of these nodes is likely to improve, and move them."""
+        self._stand_at(start)
+        self._run(hurry=True)
+        self._move(nodes)
+
+    def _stand_at(self, start: Start) -> None:
         walk, (allowed, required) = self._walk, self.score.constraints
         walk.order[:] = obeying(start.order, required)
         walk.place[walk.order] = 2 * np.arange(len(walk.order))
@@ -91,14 +107,16 @@ class Search:
         free = allowed[i, j] & ~required[i, j] & (walk.place[i] < walk.place[j])
         i, j = i[free], j[free]
         few = np.bincount(j, self.score.widths[i])[j] < self.score.moments.n / 2
-        self._propose(*np.hstack([cells(required), (i[few], j[few])]))
+        self._propose(*np.hstack([self._required, (i[few], j[few])]))
         self._memo.counts[k.FITTED] = 0
-        self._run()
-        while not self._monitor.timed_out:  # A move wakes only its neighbours; now try them all.
-            walk.queue[:], walk.queued[:] = self._rng.permutation(walk.order), True
-            self._memo.counts[[k.HEAD, k.WAITING]] = 0, len(walk.order)
-            if not self._run():
-                break
+
+    def _move(self, nodes: Ints) -> bool:
+        self._walk.queue[: len(nodes)], self._walk.queued[nodes] = (
+            self._rng.permutation(nodes),
+            True,
+        )
+        self._memo.counts[[k.HEAD, k.WAITING]] = 0, len(nodes)
+        return self._run()
 
     def kick(self, nodes: Ints, times: int, limit: float) -> None:
         """Reverse a few edges into `nodes` by force, repair, and undo that if it is worse.
@@ -125,14 +143,18 @@ class Search:
         self._problem = problem
         self._memo.table[:] = 0  # The families' scores are those of the last one.
 
-    def _run(self, kicks: int = 0, limit: float = inf) -> bool:
+    def _run(self, kicks: int = 0, limit: float = inf, hurry: bool = False) -> bool:
         """Empty the queue, and make so many kicks. Returns whether the score fell."""
         counts = self._memo.counts
-        counts[k.KICKS], counts[k.GAINS] = kicks, 0
+        counts[k.KICKS], counts[k.GAINS], counts[k.HURRY] = (
+            kicks,
+            0,
+            hurry or self._monitor.timed_out,
+        )
         while not advance(self._problem, self._memo, self._factor, self._walk, SLICE):
             if counts[k.WANTED] >= 0:
                 self._describe(*counts[k.WANTED : k.WANTED_KEY + 1].tolist())
-            counts[k.HURRY] = self._monitor.expired()
+            counts[k.HURRY] |= self._monitor.expired()
             counts[k.KICKS] *= self.work < limit
             self._make_room(0)
         self._monitor.expired()
@@ -187,6 +209,13 @@ class Search:
         walk.family[:], walk.kept_family[:] = homes[which[1:]].reshape(2, -1)
         memo.table[:], memo.counts[k.USED] = 0, used
         self._memo = memo._replace(words=words, reals=words.view(float))
+
+
+def _walk(m: int, d: int) -> Walk:
+    order, *lists = np.zeros((8, d), np.int64)
+    place, queued, words = np.full(m, -2), np.zeros(d, bool), d // 64 + 1
+    links, stops = np.zeros((2, m, words), np.int64), np.zeros(words, np.int64)
+    return Walk._make([order, place, *lists, queued, links, stops])
 
 
 def _problem(scores: Scores, variance: float) -> Problem:

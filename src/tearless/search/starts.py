@@ -34,6 +34,12 @@ def from_dag(parents: Bools) -> Start:
     return Start(np.array(topological_order(parents.shape[1], pairs(parents))), parents)
 
 
+def from_edges(edges: Ints, m: int, d: int) -> Start:
+    support = np.zeros((m, d), bool)
+    support[tuple(edges)] = True
+    return from_dag(support)
+
+
 def _coarse(weights: Floats) -> Floats:
     hundredths: Floats = np.rint(100 * weights.clip(-1e3, 1e3))
     return hundredths * hundredths

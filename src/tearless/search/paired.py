@@ -1,0 +1,109 @@
+"""Many columns: two searches side by side, which pool what they have found after each round.
+
+Neither sees the other within a round, so the graph is the same on one thread as on two.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from math import inf
+
+import numpy as np
+
+from tearless.arrays import Ints
+from tearless.monitor import Monitor
+from tearless.scores.score import Scores
+from tearless.search import starts
+from tearless.search.recombination import Dag, in_triangles, recombined, relinked
+from tearless.search.search import MOST_ROUNDS, Search
+from tearless.search.starts import Start
+
+_DESCENTS = 4  # whose work a search may spend on aimed kicks, however large the table
+
+
+def paired(
+    scores: Scores, start: Start, work: float, seed: int, monitor: Monitor, threads: int
+) -> tuple[Start, float]:
+    """The best DAG and its cost, from this start and from one that the data suggest."""
+    both = monitor.part()
+    with ThreadPoolExecutor(min(threads, 2)) as pool:
+        try:
+            pair = _Pair(scores, work / 3, seed, both, pool)
+            pair.descend(start)
+            pair.settle()
+        finally:
+            both.deadline = -inf  # After an interrupt, the threads must end too.
+    monitor.expired()
+    return pair.position, pair.cost
+
+
+class _Pair:
+    best: Dag
+
+    def __init__(
+        self, scores: Scores, work: float, seed: int, monitor: Monitor, pool: ThreadPoolExecutor
+    ) -> None:
+        self._work, self._monitor, self._pool = work, monitor, pool
+        self._shape = scores.gaussian.constraints.allowed.shape
+        one, other = np.random.default_rng(seed).spawn(2)
+        first = Search(scores, 1.0, one, monitor)
+        self._searches, self._limits, self._tie = (first, first.twin(other)), [inf, inf], first.tie
+
+    @property
+    def position(self) -> Start:
+        return starts.from_edges(self.best.edges, *self._shape)
+
+    @property
+    def cost(self) -> float:
+        return float(self.best.costs.sum())
+
+    def descend(self, start: Start) -> None:
+        """Each from its own start. Then each kicks where they differ, as one of them is wrong."""
+
+        def descend(k: int, search: Search) -> None:
+            own, score = start, search.score
+            if k and not self._monitor.expired():
+                own = starts.pruned(score, start.order) or starts.greedy(score)[0]
+            search.descend(own)
+            self._limits[k] = search.work + max(self._work, _DESCENTS * search.work)
+
+        def kick(k: int, search: Search) -> None:
+            times = min(2 * len(apart), self._shape[1] // 2)
+            search.kick(apart, times, (search.work + self._limits[k]) / 2)
+
+        self._round(descend)
+        one, other = self._searches
+        apart = relinked(one.dag.edges, other.dag.edges, self._shape[1])
+        self._round(kick)
+
+    def settle(self) -> None:
+        """A wrong order makes triangles, so kick those. Then kick anywhere, while that gains.
+
+        Blind kicks seldom gain, so their allowance does not grow with the table.
+        """
+        d, before = self._shape[1], inf
+        self._kick(in_triangles(self.best.edges, *self._shape), self._limits)
+        limits = [each.work + self._work for each in self._searches]
+        while self.cost < before - self._tie:
+            before = self.cost
+            self._kick(np.arange(d), limits)
+
+    def _kick(self, nodes: Ints, limits: list[float]) -> None:
+        """Each search kicks half of these nodes of the best DAG, then of those with new links."""
+        d = self._shape[1]
+
+        def kick(k: int, search: Search) -> None:
+            search.resume(start, relinked(search.dag.edges, edges, d))
+            search.kick(nodes[k::2], min(max(2 * len(nodes), 10), d) * (len(nodes) > k), limits[k])
+
+        for _ in range(MOST_ROUNDS):
+            spent = np.greater([each.work for each in self._searches], limits).all()
+            if spent or not len(nodes) or self._monitor.expired():
+                return
+            start, edges = self.position, self.best.edges
+            self._round(kick)
+            nodes = relinked(edges, self.best.edges, d)
+
+    def _round(self, job: Callable[[int, Search], None]) -> None:
+        list(self._pool.map(job, range(2), self._searches))
+        one, other = self._searches
+        self.best = recombined(one.dag, other.dag, self._shape[0], self._tie)

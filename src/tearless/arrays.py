@@ -1,4 +1,4 @@
-"""Names for the array types."""
+"""Names for the array types, and the true cells of a mask."""
 
 from typing import TypeAlias
 
@@ -12,4 +12,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 def cells(mask: Bools) -> tuple[Ints, Ints]:
     """`mask.nonzero()`, which NumPy does ten times as fast in one dimension."""
+    if mask.flags.fnc:  # Transposing it would take longer than sorting the answer.
+        columns, rows = cells(mask.T)
+        return rows[order := rows.argsort(kind="stable")], columns[order]
     return np.divmod(np.flatnonzero(mask), mask.shape[1] or 1)

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from tearless.arrays import Bools
+from tearless.arrays import Bools, cells
 from tearless.errors import InputError
 
 Pair = tuple[int, int]
@@ -14,7 +14,7 @@ Pair = tuple[int, int]
 
 def pairs(mask: Bools) -> list[Pair]:
     """The (row, column) of each true cell, row by row."""
-    rows, columns = np.divmod(np.flatnonzero(mask), mask.shape[1] or 1)
+    rows, columns = cells(mask)
     return list(zip(rows.tolist(), columns.tolist(), strict=True))
 
 

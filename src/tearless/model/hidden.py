@@ -13,7 +13,8 @@ from tearless.mechanisms.predictors import frozen
 from tearless.model.fitting import Fitted, fitted
 from tearless.model.least_squares import deviations
 from tearless.model.weights import Reasons, estimate
-from tearless.scores.factors import Lines, fit, past_scores
+from tearless.scores.factors import components, fit, past_scores
+from tearless.scores.lines import Lines
 from tearless.scores.score import Scores
 from tearless.table.table import Table
 
@@ -81,7 +82,7 @@ def beside_factors(table: Table, reasons: Reasons, rank: int) -> tuple[Fitted, F
     """By maximum likelihood, with straight lines. Edges keep the order of `reasons`."""
     whole = moments = table.moments
     lines = Lines(whole, dag := mask_of(reasons, (whole.m, whole.d)))
-    model = fit(lines, lines.components(rank), _STEPS).turned()
+    model = fit(lines, components(lines, rank), _STEPS).turned()
     K = model.scoring.K
     for _ in range(2 * bool(table.lags)):
         past = past_scores(whole, model.scoring)

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from tearless.arrays import Ints
+from tearless.arrays import Bools, Ints, cells
 from tearless.dag.conditions import in_order, renumbered
 from tearless.dag.hidden import factors_of, hidden_links_of
 from tearless.dag.record import Record
 from tearless.dag.rounding import round_to_dag
 from tearless.orient.reasons import orient
-from tearless.papers.task import Fit, Method, Task
+from tearless.papers.task import Method, Task
 from tearless.pipeline.hidden import given_factors, modelled, rated, with_hidden_causes
 from tearless.pipeline.records import bare_record
 from tearless.scores.coarse import blurred
@@ -22,6 +23,7 @@ from tearless.search import starts
 from tearless.search.completion import completed
 from tearless.search.refine import Effort, Refined, refine
 from tearless.search.remodel import BRIEF_WORK, remodel
+from tearless.search.starts import Start
 from tearless.search.weak import weak_links
 from tearless.table.canonical import canonical_order
 from tearless.table.table import Table, node_order, permuted, standardized
@@ -29,8 +31,20 @@ from tearless.table.table import Table, node_order, permuted, standardized
 
 def by_default(method: Method, given: Task) -> Record:
     """Work on standardised columns in an order of the data's own, so that neither can matter."""
-    options, monitor = given.options, given.monitor
     order = canonical_order(given.table.moments, given.table.rows)
+    record, raw = _in_order(method, given, order)
+    # Only now are the other large squares gone.
+    weights = np.zeros(raw.shape)
+    weights[node_order(order, record.lags)[raw.row], order[raw.col]] = raw.data
+    d = len(order)
+    lagged = weights[d:].reshape(-1, d, d) if record.lags else None
+    report = replace(record.report, raw_weights=weights[:d], raw_lagged_weights=lagged)
+    return replace(in_given_order(record, order), report=report)
+
+
+def _in_order(method: Method, given: Task, order: Ints) -> tuple[Record, coo_array]:
+    """The record and the method's weights, both for the columns in this order."""
+    options, monitor = given.options, given.monitor
     table, constraints = permuted(given.table, order), given.constraints.permuted(order)
     task = replace(given, table=table, constraints=constraints)
     scaled = standardized(table, common=options.noise == "equal")
@@ -39,25 +53,32 @@ def by_default(method: Method, given: Task) -> Record:
     half = monitor.part(0.5)
     # Binary and count columns have no units, and their losses need them as they are.
     fit = method.fit(replace(task, table=scaled if options.loss == "l2" else table, monitor=half))
-    scores, judges, found = _search(task, scaled, fit, method.linear)
+    record = bare_record(given, fit._replace(weights=np.zeros(fit.weights.shape)), ())
+    i, j = cells(fit.weights != 0)
+    raw = coo_array((fit.weights[i, j], (i, j)), fit.weights.shape)
+    # A nonlinear method has seen curves that the Gaussian score has not.
+    curved = [] if method.linear else [round_to_dag(fit.weights, 0.1, constraints.required)[0]]
+    start = starts.from_weights(fit.weights)
+    del fit
+    scores, judges, found = _search(task, scaled, start, curved)
     weak = () if task.is_resample else tuple(weak_links(scores, found.parents, monitor))
 
     monitor.report("Orienting")
     reasons = orient(
         judges, found.parents, constraints, table.with_units, monitor, scores is judges
     )
-    weights = fit.weights[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
-    score = None if options.threshold else found.score
-    record = bare_record(given, fit._replace(weights=weights), (), score=score)
     record = with_hidden_causes(task, scores, judges, reasons, record)
     record = _strong(task, scores, judges, record) if options.threshold else record
     monitor.timed_out |= half.timed_out
     record = record if task.is_resample else rated(task, found, record)
-    record = replace(record, report=replace(record.report, timed_out=monitor.timed_out))
-    return in_given_order(replace(record, weak_links=weak), order)
+    score = None if options.threshold else found.score
+    report = replace(record.report, timed_out=monitor.timed_out, score=score)
+    return replace(record, weak_links=weak, report=report), raw
 
 
-def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, Scores, Refined]:
+def _search(
+    task: Task, scaled: Table, start: Start, curved: list[Bools]
+) -> tuple[Scores, Scores, Refined]:
     """The scores that the search ends with, those that judge directions, and the best DAG."""
     table, options, monitor = task.table, task.options, task.monitor
     pooled = table.with_units & (options.noise == "equal")
@@ -76,7 +97,7 @@ def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, 
     # Where most columns are sure to get other models, the Gaussian DAG is only a start.
     brief = not linear_only and 2 * discrete(table).sum() > len(table.columns)
     first = effort._replace(work=BRIEF_WORK, restarts=0, exact=False) if brief else effort
-    found = refine(scores, [starts.from_weights(fit.weights)], first)
+    found = refine(scores, [start], first)
     found = completed(scaled, gaussian, found, effort)
 
     own = doubtful(scaled, found.parents, gaussian.floor) | (options.loss != "l2")
@@ -89,10 +110,7 @@ def _search(task: Task, scaled: Table, fit: Fit, linear: bool) -> tuple[Scores, 
             models.impute(found.parents)
             judges = models.scores(own, found.parents)
         else:
-            dags = [found.parents]
-            if not linear:  # The method has seen curves that the Gaussian score has not.
-                dags.append(round_to_dag(fit.weights, 0.1, task.constraints.required)[0])
-            scores, found = remodel(models, own, dags, effort)
+            scores, found = remodel(models, own, [found.parents, *curved], effort)
             judges = scores
 
     task.settings.update(

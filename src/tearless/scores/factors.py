@@ -4,18 +4,16 @@ Each column is its parents' effect, plus h G, plus noise of variance v, where h 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from tearless.arrays import Bools, Floats
+from tearless.scores.lines import Lines
 from tearless.table.moments import Moments
 from tearless.table.table import Table, filled
 
-_LEAST_NOISE = 1e-9  # of a column's variance
 _TOLERANCE = 0.1  # the deviance that a step of EM must gain
 _ROWS, _SUSPECTS, _PIECES = 10_000, 100, 16  # where a curve is looked for
 _SLIGHT = 0.03  # of a factor's variance
@@ -33,66 +31,20 @@ class Scoring(NamedTuple):
         """The moments that the columns have once the factors are held fixed."""
         CH = moments.C @ self.K
         B = np.linalg.solve(np.linalg.cholesky(self.K.T @ CH + self.V), CH.T)
-        return replace(moments, C=moments.C - B.T @ B)
+        C = B.T @ B
+        return replace(moments, C=np.subtract(moments.C, C, out=C))
 
 
-class Lines:
-    """The q predicted columns, each on its parents' columns. `b` has all their coefficients.
-
-    A category's indicator also follows those before it, so that all noises are independent.
-    """
-
-    def __init__(self, moments: Moments, parents: Bools) -> None:
-        C, owner, columns = moments.C, moments.owner, moments.targets
-        self.moments, self.parents, q = moments, parents, len(columns)
-        mask = parents.T
-        if moments.m < len(C):
-            own = (owner[columns, None] == owner) & (np.arange(len(C)) < columns[:, None])
-            mask = mask[np.ix_(owner[columns], owner)] | own
-        self.targets, self.sources = mask.nonzero()
-        sizes = np.bincount(self.targets, minlength=q)
-        ends, rows = np.append(0, sizes.cumsum()), np.append(0, sizes[self.targets].cumsum())
-        entries, places = np.empty(rows[-1]), np.empty(rows[-1], np.int64)
-        for k in np.unique(sizes[sizes > 0]):  # The columns with k parents are one stack.
-            slots = ends[:-1][sizes == k, None] + np.arange(k)
-            P, cells = self.sources[slots], rows[slots, None] + np.arange(k)
-            entries[cells] = np.linalg.inv(C[P[:, :, None], P[:, None]] * (1 + 1e-10 * np.eye(k)))
-            places[cells] = slots[:, None]
-        count = ends[-1]
-        self.inverse = csr_array((entries, places, rows), (count, count))
-        self.total = csr_array((np.ones(count), np.arange(count), ends), (q, count))
-        across = C[self.sources, columns[self.targets]]
-        self.b, self.least = self.inverse @ across, _LEAST_NOISE * C.diagonal()[columns]
-        self.v = np.maximum(C.diagonal()[columns] - self.total @ (self.b * across), self.least)
-
-    def residuals(self, F: Floats) -> Floats:
-        """A' F, where the rows times A are what the lines leave."""
-        W = csr_array((self.b, self.sources, self.total.indptr), (len(self.v), len(F)))
-        return np.asarray(F[self.moments.targets] - W @ F)
-
-    def spread(self, b: Floats, U: Floats) -> Floats:
-        """A U, for the coefficients b."""
-        p, parts = len(self.moments.C), b * U[self.targets].T
-        M = np.column_stack([0.0 - np.bincount(self.sources, part, p) for part in parts])
-        M[self.moments.targets] += U
-        return M
-
-    @cached_property
-    def correlations(self) -> Floats:
-        """Between the residuals."""
-        sd = np.sqrt(self.v)
-        return np.asarray(self.residuals(self.residuals(self.moments.C).T) / sd / sd[:, None])
-
-    def components(self, rank: int) -> Scoring:
-        """A start for EM: the residuals' principal components, by subspace iteration."""
-        R = self.correlations
-        U = R[:, np.argsort(-np.vecdot(R, R).round(9), kind="stable")[: rank + 4]]
-        for _ in range(12):
-            U = np.linalg.qr(R @ U)[0]
-        values, vectors = np.linalg.eigh(U.T @ R @ U)
-        U = U @ vectors[:, -rank:] * np.sqrt((1 - _FIRST_DOUBT) / values[-rank:].clip(1e-9))
-        K = self.spread(self.b, U / np.sqrt(self.v)[:, None])
-        return Scoring(K, _FIRST_DOUBT * np.eye(rank))
+def components(lines: Lines, rank: int) -> Scoring:
+    """A start for EM: the residuals' principal components, by subspace iteration."""
+    R = lines.correlations
+    U = R[:, np.argsort(-np.vecdot(R, R).round(9), kind="stable")[: rank + 4]]
+    for _ in range(12):
+        U = np.linalg.qr(R @ U)[0]
+    values, vectors = np.linalg.eigh(U.T @ R @ U)
+    U = U @ vectors[:, -rank:] * np.sqrt((1 - _FIRST_DOUBT) / values[-rank:].clip(1e-9))
+    K = lines.spread(lines.b, U / np.sqrt(lines.v)[:, None])
+    return Scoring(K, _FIRST_DOUBT * np.eye(rank))
 
 
 @dataclass(frozen=True, eq=False)

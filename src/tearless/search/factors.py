@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools
-from tearless.scores.factors import Factored, Lines, Scoring, fit, is_a_curve, past_scores
+from tearless.arrays import Bools, cells
+from tearless.scores.factors import Factored, Scoring, components, fit, is_a_curve, past_scores
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.latent import Latent
+from tearless.scores.lines import Lines
 from tearless.scores.score import Scores
 from tearless.search import starts
 from tearless.search.refine import Effort, Refined, refine
@@ -46,13 +47,15 @@ def is_suspect(score: Gaussian, dag: Bools) -> bool:
     moments = score.moments
     if moments.d < _LEAST_COLUMNS or moments.n < _LEAST_ROWS:
         return False
-    lines = Lines(moments, dag)
-    squares, nodes = lines.correlations**2, moments.owner[moments.targets]
-    if moments.seen is not None:
-        squares *= moments.seen[np.ix_(nodes, nodes)]
-    pairs = len(nodes) * (len(nodes) - 1) / 2
-    free = pairs - (lines.sources < moments.starts[moments.d]).sum()
-    excess = (moments.n - 1) * (squares.sum() - squares.trace()) / 2 - free
+    lines, q, total = Lines(moments, dag), moments.starts[moments.d], 0.0
+    for _, own, r in lines.correlations_in_parts():
+        squares = r[:, :q] ** 2
+        if moments.seen is not None:
+            squares *= moments.seen[np.ix_(moments.owner[own], moments.owner[:q])]
+        total += squares.sum() - squares.trace(own.start)
+    pairs = q * (q - 1) / 2
+    free = pairs - (lines.sources < q).sum()
+    excess = (moments.n - 1) * total / 2 - free
     return bool(2 * free < pairs or excess > max(3 * sqrt(2 * free), 2 * score.least_gain))
 
 
@@ -142,21 +145,21 @@ class _Explorer:
 
     def widened(self, model: Factored) -> Factored:
         """With one more factor, which starts from what the others leave."""
-        K, V = Lines(model.scoring.given(self.moments), model.parents).components(1)
+        K, V = components(Lines(model.scoring.given(self.moments), model.parents), 1)
         start = Scoring(np.hstack([model.scoring.K, K]), V.item() * np.eye(len(model.G) + 1))
         return self.climbed(fit(Lines(self.moments, model.parents), start), _COOLING)
 
     def of_rank(self, rank: int, dag: Bools) -> Factored:
         """The better of two starts: from no edges, and from this DAG."""
         lines = Lines(self.moments, dag)
-        fresh = self.climbed(fit(self.empty, self.empty.components(rank), 3), _COOLING)
-        return min(fresh, self.climbed(fit(lines, lines.components(rank))), key=self.cost)
+        fresh = self.climbed(fit(self.empty, components(self.empty, rank), 3), _COOLING)
+        return min(fresh, self.climbed(fit(lines, components(lines, rank))), key=self.cost)
 
     def hopped(self, best: Factored) -> Factored:
         """Few columns leave the factors loose, and EM many places to stop. So shake the best
         model, every other time without half its edges, until that stops helping."""
         r, patience = len(best.G), _HOPS * (self.moments.d <= _MOST_HOPPING)
-        leading = self.empty.components(min(2 * r + 1, self.moments.d))
+        leading = components(self.empty, min(2 * r + 1, self.moments.d))
         for hop in range(5 * _HOPS):
             if hop >= patience or self.effort.monitor.expired() or self.fits(best):
                 break
@@ -234,5 +237,5 @@ class _Explorer:
 
     def _price(self, dag: Bools) -> float:
         prices, row = self.score.costs
-        i, j = dag.nonzero()
+        i, j = cells(dag)
         return float(prices[row[j], i].sum())

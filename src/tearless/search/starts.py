@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools, Floats, Ints
+from tearless.arrays import Bools, Floats, Ints, cells
 from tearless.dag.equivalence import pairs, topological_order
 from tearless.scores.gaussian import Gaussian
 from tearless.table.canonical import whitened
@@ -18,15 +18,18 @@ class Start(NamedTuple):
 
 def from_weights(weights: Floats) -> Start:
     """A method's support, and always next the node that the unplaced ones explain least."""
-    d = weights.shape[1]
-    support = (weights > 0.02) | (weights < -0.02)
+    (m, d), (i, j) = weights.shape, cells(weights != 0)
+    sizes, support = np.abs(weights[i, j]), np.zeros((m, d), bool)
+    support[i, j] = sizes > 0.02
     # Whole numbers, so that ties are exact and go to the first node.
-    pull = np.array([_coarse(column).sum() for column in weights[:d].T])
+    squares = np.rint(100 * sizes.clip(max=1e3)) ** 2 * (i < d)
+    pull, ends = np.bincount(j, squares, d).astype(float), i.searchsorted(np.arange(d + 1)).tolist()
     order = np.empty(d, np.int64)
     for t in range(d):
-        j = order[t] = pull.argmin()
-        pull -= _coarse(weights[j])
-        pull[j] = np.inf
+        v = order[t] = pull.argmin()
+        own = slice(ends[v], ends[v + 1])
+        pull[j[own]] -= squares[own]
+        pull[v] = np.inf
     return Start(order, support)
 
 
@@ -38,11 +41,6 @@ def from_edges(edges: Ints, m: int, d: int) -> Start:
     support = np.zeros((m, d), bool)
     support[tuple(edges)] = True
     return from_dag(support)
-
-
-def _coarse(weights: Floats) -> Floats:
-    hundredths: Floats = np.rint(100 * weights.clip(-1e3, 1e3))
-    return hundredths * hundredths
 
 
 def greedy(score: Gaussian) -> tuple[Start, float]:

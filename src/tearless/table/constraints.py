@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools, Ints
+from tearless.table.panels import taken
 from tearless.table.table import node_order
 
 
@@ -23,5 +24,5 @@ class Constraints(NamedTuple):
         """The constraints on a table whose node k is node `order[k]` of this one's."""
         m, d = self.allowed.shape
         parents = node_order(np.asarray(order), m // d - 1)
-        allowed, required = (mask.take(parents, 0).take(order, 1) for mask in self)
+        allowed, required = (taken(mask, parents, order) for mask in self)
         return Constraints(allowed, required)

@@ -11,7 +11,7 @@ from tearless.dag.column import Column
 from tearless.table.context import Context
 from tearless.table.missing import conditional_means, estimate
 from tearless.table.moments import Moments
-from tearless.table.panels import panels
+from tearless.table.panels import panels, taken
 from tearless.table.weights import moments_of, stand_ins
 
 
@@ -70,8 +70,8 @@ def permuted(table: Table, order: Ints) -> Table:
     widths = np.diff(old.starts)[nodes]
     starts = np.concatenate([[0], widths.cumsum()])
     index = np.arange(starts[-1]) + (old.starts[nodes] - starts[:-1]).repeat(widths)
-    seen = None if old.seen is None else old.seen[nodes][:, nodes].copy()
-    C = old.C.take(index, 0).take(index, 1)
+    seen = None if old.seen is None else taken(old.seen, nodes, nodes)
+    C = taken(old.C, index, index)
     moments = Moments(old.n, old.mean[index], C, starts, old.outputs[order], seen)
     columns = tuple(table.columns[j] for j in order.tolist())
     return replace(table, columns=columns, moments=moments, rows=table.rows.take(index, 1))

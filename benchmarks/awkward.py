@@ -51,7 +51,9 @@ def table(kind, d, n, seed):
     rng = np.random.default_rng([seed, KINDS.index(kind)])
     W = tearless.simulate(d, 10, degree=2, random_state=seed).weights != 0
     acting, columns = np.zeros((n, d)), {}
-    depth = sum(np.linalg.matrix_power(W, k).any(axis=0) for k in range(d))
+    depth, reached = np.zeros(d, np.int64), np.ones(d, bool)
+    while reached.any():
+        depth, reached = depth + reached, W[reached].any(axis=0)
     for j in depth.argsort():
         P = acting[:, W[:, j]]
         w = rng.uniform(0.5, 1.5, P.shape[1]) * rng.choice([-1, 1], P.shape[1])

@@ -33,10 +33,10 @@ def test_a_shrunk_blocks_cost_is_its_gaussian_evidence():
     rng = np.random.default_rng(0)
     D, n = rng.normal(size=(4, 60)), 60
     y, prior = D[0] + rng.normal(size=n), np.array([1.0, 0.5, 0.2, 0.1])
-    S, ridge = square(5), np.empty(12)
+    S, room = square(5), square(9)
     S[:5, :5] = np.cov(A := np.vstack([D, y]), bias=True) * n + n * np.outer(*[A.mean(axis=1)] * 2)
-    cost = select(S, np.array([[0, 4, 0]]), np.zeros(1), prior, float(n), ridge, np.empty(1))
-    K = np.eye(n) + (D.T / ridge[:4]) @ D
+    cost = select(S, np.array([0, 4]), np.zeros(1), prior, float(n), room, np.empty(1))
+    K = np.eye(n) + (D.T / room[-1, :4]) @ D
     assert cost == pytest.approx(
         n * np.log(y @ np.linalg.solve(K, y) / n) + np.linalg.slogdet(K)[1]
     )

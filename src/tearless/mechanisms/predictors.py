@@ -17,7 +17,7 @@ def frozen(A: Floats) -> Matrix:
 def locate(knots: Floats, x: Floats) -> tuple[Ints, Floats]:
     """The segment of each x, and how far along it x lies. The outer segments go on for ever."""
     at = knots[1:-1].searchsorted(x, "right")
-    return at, (x - knots[at]) / (knots[at + 1] - knots[at])
+    return at, (x - knots.take(at)) / (knots[1:] - knots[:-1]).take(at)
 
 
 class Curve(NamedTuple):
@@ -29,7 +29,7 @@ class Curve(NamedTuple):
 
     def __call__(self, P: Floats) -> Floats:
         values, (at, along) = np.array(self.values), locate(np.array(self.knots), P[:, self.parent])
-        return np.asarray(values[at] + along[:, None] * np.diff(values, axis=0)[at])
+        return values.take(at, 0) + along[:, None] * (values[1:] - values[:-1]).take(at, 0)
 
 
 class Warp(NamedTuple):

@@ -71,12 +71,12 @@ class Basis:
         rows = values.T.take(at, 1) + along * np.diff(values.T).take(at, 1)
         return cls(knots, values, rows, prior, counts, nominal)
 
-    @property
+    @cached_property
     def bends(self) -> bool:
         """Whether it is a number with more than two values."""
         return not self.nominal and len(self.rows) > 1
 
-    @property
+    @cached_property
     def straight(self) -> int:
         """How many of its functions a straight effect takes."""
         return len(self.rows) if self.nominal else 1

@@ -1,7 +1,7 @@
 """The terms that one family may use: its parents' functions, and products of two parents."""
 
 from functools import cached_property
-from itertools import accumulate, compress
+from itertools import accumulate
 from math import inf, log
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from tearless.arrays import Floats, Ints
 from tearless.dag.record import Shape
+from tearless.jit import bare_kernel
 from tearless.mechanisms.predictors import Predictor, Term, frozen
-from tearless.scores.basis import CURVES, X, Z
+from tearless.scores.basis import CURVES, Basis, X, Z
 from tearless.scores.sample import TERM_PRICE, Sample
 from tearless.scores.score import Parents
 from tearless.scores.terms import shrunk_gain
@@ -28,14 +29,16 @@ class Block(NamedTuple):
     functions: tuple[slice, ...]
     straight: bool
     price: float  # beyond what the evidence charges for its coefficients
+    tame: bool  # whether a log spread may take it, which must not follow a number's wild values
 
 
 class Layout(NamedTuple):
     """A design's blocks as `select` takes them."""
 
-    blocks: Ints
+    ends: Ints
     prices: Floats
     prior: Floats
+    widest: int
 
 
 class Design:
@@ -45,7 +48,7 @@ class Design:
         self.sample, self.parents, self.rows = sample, parents, rows
         self.bases = [sample.basis(i) for i in parents]
         self.n = sample.n if rows is None else len(rows)
-        self.offsets = [0, *accumulate(len(basis.rows) for basis in self.bases)][:-1]
+        *self.offsets, self.size = 0, *accumulate([len(basis.rows) for basis in self.bases])
 
     @cached_property
     def D(self) -> Floats:
@@ -58,21 +61,27 @@ class Design:
 
     @cached_property
     def prior(self) -> Floats:
-        return np.concatenate([_NONE, *(basis.prior for basis in self.bases)])
+        return np.concatenate([_NONE, *[basis.prior for basis in self.bases]])
 
     @cached_property
     def blocks(self) -> list[Block]:
         blocks, price = [], self.sample.price
         for a, (basis, at) in enumerate(zip(self.bases, self.offsets, strict=True)):
-            parts = [(0, basis.straight, 0.0)]
+            line, width, own = basis.straight, len(basis.rows), (a,)
+            blocks.append(Block(at, at + line, own, (slice(0, line),), True, 0.0, not basis.bends))
             if basis.bends:
-                parts += [(Z, CURVES, price - TERM_PRICE + 2), (CURVES, len(basis.rows), price)]
-            blocks += [
-                Block(at + low, at + high, (a,), (slice(low, high),), not low, cost)
-                for low, high, cost in parts
-                if low < high
-            ]
+                cheap, curves = price - TERM_PRICE + 2, (slice(CURVES, width),)
+                blocks.append(Block(at + Z, at + CURVES, own, _RANK, False, cheap, True))
+                if width > CURVES:
+                    blocks.append(Block(at + CURVES, at + width, own, curves, False, price, True))
         return blocks
+
+    def gram(self, child: int, basis: Basis) -> Floats:
+        """Of the parents' functions and the child's, which are its `basis` on the design's rows."""
+        if self.rows is None:
+            return self.sample.gram.of((*self.parents, child), [*self.bases, basis])
+        self.D -= self.D.mean(axis=1, keepdims=True)
+        return (A := np.concatenate([self.D, basis.rows])) @ A.T
 
     def _stacked(self, parts: list[Floats]) -> Floats:
         if self.rows is not None:
@@ -85,19 +94,11 @@ class Design:
         if k < 2:
             return False
         widths = [basis.straight for basis in bases]
-        ranks = [at + Z * basis.bends for at, basis in zip(self.offsets, bases, strict=True)]
-        M = self.D[[at + c for at, width in zip(ranks, widths, strict=True) for c in range(width)]]
-        squares, chi2 = M * M, np.zeros((len(M), len(M)))
-        for r in residuals:
-            chi2 += ((M * r) @ M.T) ** 2 / ((squares * (r * r)) @ squares.T + 1e-30)
-        sizes = np.outer(widths, widths)
-        if len(M) > k:
-            firsts = np.cumsum(widths) - widths
-            chi2 = np.add.reduceat(np.add.reduceat(chi2, firsts), firsts, axis=1)
-        hopeful = (shrunk_gain(chi2, sizes * len(residuals)) > 3) & (sizes <= _MOST_PRODUCTS)
-        pairs = [(a, b) for a, b in np.argwhere(hopeful).tolist() if a < b]
         price, more, at = self.sample.price - TERM_PRICE + 2 * log(k * k), [], len(self.D)
-        for a, b in pairs:
+        ranks = [at + Z * basis.bends for at, basis in zip(self.offsets, bases, strict=True)]
+        gains = np.zeros((k, k))
+        _test_products(self.D, np.array([ranks, widths]), np.ascontiguousarray(residuals), gains)
+        for a, b in np.argwhere(gains > price / 2).tolist() if gains.max() > price / 2 else ():
             for kind in (X, Z) if bases[a].bends or bases[b].bends else (X,):
                 lows = [kind * bases[c].bends for c in (a, b)]
                 own = slice(lows[0], lows[0] + widths[a]), slice(lows[1], lows[1] + widths[b])
@@ -108,7 +109,7 @@ class Design:
                 more[-1] -= more[-1].mean(axis=1, keepdims=True)
                 prior = np.outer(bases[a].prior[own[0]], bases[b].prior[own[1]])
                 self.prior = np.append(self.prior, prior)
-                self.blocks.append(Block(at, at + prior.size, (a, b), own, False, price))
+                self.blocks.append(Block(at, at + prior.size, (a, b), own, False, price, False))
                 at += prior.size
         if more:
             self.D = np.concatenate([self.D, *more])
@@ -118,15 +119,13 @@ class Design:
     def needs(self, gains: Floats) -> Floats:
         """What each parent's blocks gain together. One whose blocks are all out gains nothing."""
         total = [0.0] * len(self.parents)
-        for block, gain in zip(self.blocks, gains.tolist(), strict=False):
-            for a in block.owners * (gain > 0):
-                total[a] += gain
+        for b in gains.nonzero()[0].tolist():
+            for a in self.blocks[b].owners:
+                total[a] += gains[b]
         return np.array(total)
 
     def is_straight(self, gains: Floats) -> bool:
-        return all(
-            b.straight or not gain for b, gain in zip(self.blocks, gains.tolist(), strict=False)
-        )
+        return all(self.blocks[b].straight for b in gains.nonzero()[0].tolist())
 
     def terms(self, B: Floats) -> list[Term]:
         """The functions of the parents that these coefficients make, a column for each output."""
@@ -134,7 +133,7 @@ class Design:
         for a, (basis, at) in enumerate(zip(self.bases, self.offsets, strict=True)):
             if (own := B[at : at + len(basis.rows)]).any():
                 terms.append(Term((basis.curve(a, own),), same))
-        for first, last, owners, functions, _, _ in self.blocks:
+        for first, last, owners, functions, *_ in self.blocks:
             if len(owners) > 1 and B[first:last].any():
                 curves = (
                     self.bases[a].curve(a, np.eye(len(self.bases[a].rows))[:, own])
@@ -163,21 +162,15 @@ class Design:
 
     @cached_property
     def layout(self) -> Layout:
-        """A lone column is not shrunk, and costs log n. That is the Gaussian score's rule."""
-        blocks = np.array([(b.first, b.last, b.straight) for b in self.blocks], np.int64)
-        lone, prior = [b.last - b.first == 1 for b in self.blocks], self.prior.copy()
-        prior[[b.first for b in compress(self.blocks, lone)]] = inf
-        prices = [b.price + alone * log(self.n) for b, alone in zip(self.blocks, lone, strict=True)]
-        return Layout(blocks.reshape(-1, 3), np.array(prices), prior)
+        ends = np.array([0, *[b.last for b in self.blocks]])
+        widest = max([b.last - b.first for b in self.blocks], default=0)
+        return Layout(ends, np.array([b.price for b in self.blocks]), self.prior, widest)
 
     def without_ranks(self, gains: Floats) -> Layout | None:
         """If normal scores have displaced their numbers: the layout without them. The two are so
         alike that no single step leads back."""
-        ranks = [
-            k
-            for k, b in enumerate(self.blocks)
-            if b.functions == _RANK and gains[k] > gains[k - 1] == 0
-        ]
+        used = gains.nonzero()[0].tolist()
+        ranks = [b for b in used if self.blocks[b].functions == _RANK and b - 1 not in used]
         if not ranks:
             return None
         prices = self.layout.prices.copy()
@@ -186,11 +179,29 @@ class Design:
 
     @cached_property
     def spread_layout(self) -> Layout:
-        """For a log spread, which must not follow a number's wild values."""
-        wild = [
-            len(b.owners) > 1 or (b.straight and self.bases[b.owners[0]].bends) for b in self.blocks
-        ]
-        blocks, prices, prior = self.layout
-        return Layout(
-            blocks * (1, 1, 0), np.where(wild, inf, prices + 2 * self.sample.price), prior
-        )
+        extra = 2 * self.sample.price
+        prices = [b.price + extra if b.tame else inf for b in self.blocks]
+        return self.layout._replace(prices=np.array(prices))
+
+
+@bare_kernel
+def _test_products(D: Floats, lines: Ints, residuals: Floats, gains: Floats) -> None:
+    """What each pair's products promise, by a score test that allows for uneven spread.
+
+    `lines` has each parent's first row of D, and then how many it has.
+    """
+    for b in range(len(gains)):
+        for a in range(b):
+            size = lines[1, a] * lines[1, b]
+            if size > _MOST_PRODUCTS:
+                continue
+            chi2, tests = 0.0, size * len(residuals)
+            for test in range(tests):
+                r, own = residuals[test // size], test % size
+                x, y = D[lines[0, a] + own // lines[1, b]], D[lines[0, b] + own % lines[1, b]]
+                score, variance = 0.0, 1e-30
+                for t in range(len(r)):
+                    term = x[t] * y[t] * r[t]
+                    score, variance = score + term, variance + term * term
+                chi2 += score * score / variance
+            gains[a, b] = shrunk_gain(chi2, tests)

@@ -66,7 +66,7 @@ class LevelsScore:
         work += _OVERHEAD + sample.n * (10 + len(parents))
 
         if logit and wins and logit.design.rows is None:
-            worth, more = self.probes.worth(parents, logit.design.lines, logit.residuals()[0])
+            worth, more = self.probes.worth(logit.design, logit.residuals()[0])
         else:
             worth, more = self._worth_of_trends(parents, cells, logit if wins else None)
             costs, gains = self.tables.with_each(self.counted, cells)
@@ -126,4 +126,4 @@ class LevelsScore:
         S = self.contrasts[:, : logit.outcome.outputs if logit else self.forms[0]]
         means = logit.mean.T if logit else cells.counts
         R = S[self.y] - (means @ S / means.sum(axis=1, keepdims=True))[cells.of_row]
-        return self.trends.worth(parents, Design(self.sample, parents).lines, R.T)
+        return self.trends.worth(Design(self.sample, parents), R.T)

@@ -20,28 +20,46 @@ def shape_gain(r: Floats, step: float) -> float:
     It is about as efficient as the transform of a column. Were either better, the direction that
     can use it would win for no reason. A segment gains about a half by chance.
     """
-    knots, z, rows, variance = _normal_scores(r, step)
-    stretch = rows @ np.log((z[1:] - z[:-1]) / (knots[1:] - knots[:-1]))
-    return len(r) * log(float(r @ r) / len(r) / variance) + 2 * float(stretch) - len(rows) / 2
+    _, _, gain = _normal_scores(r, step)
+    return gain
 
 
 def normalising(r: Floats, step: float) -> Warp:
     """The function that takes noise like r to a standard Gaussian."""
-    knots, z, _, variance = _normal_scores(r, step)
+    knots, z, _ = _normal_scores(r, step)
     inner = slice(1, -1) if len(z) > 3 else slice(None)  # An end is one row's, and would be saved.
-    return Warp(tuple(knots[inner].tolist()), tuple((z[inner] / variance**0.5).tolist()))
+    return Warp(tuple(knots[inner].tolist()), tuple(z[inner].tolist()))
 
 
-def _normal_scores(r: Floats, step: float) -> tuple[Floats, Floats, Floats, float]:
-    """Knots, their scores, the rows between them, and the variance of all the rows' scores.
-
-    No two knots are nearer than the `step` to which the column was rounded.
-    """
+def _normal_scores(r: Floats, step: float) -> tuple[Floats, Floats, float]:
+    """Knots, their scores, which have variance 1 over the rows, and the transform's gain."""
     ordered, (weights, z, rows) = np.sort(r), _grid(len(r))
-    knots = weights @ ordered
-    scores = np.interp(ordered, knots, z)
-    apart = np.concatenate([[0.0], np.maximum(knots[1:] - knots[:-1], step).cumsum()])
-    return apart + (knots[0] + knots[-1] - apart[-1]) / 2, z, rows, float(scores @ scores) / len(r)
+    variance, stretch = _stretch(ordered, knots := weights @ ordered, z, rows, step)
+    gain = len(r) * log(float(r @ r) / len(r) / variance) + 2 * stretch - len(rows) / 2
+    return knots, z / variance**0.5, gain
+
+
+@bare_kernel
+def _stretch(
+    ordered: Floats, knots: Floats, z: Floats, rows: Floats, step: float
+) -> tuple[float, float]:
+    """The variance of the rows' scores, and the sum of the logs of their slopes.
+
+    For the slopes, the knots are moved apart to the `step` to which the column was rounded.
+    """
+    squares, stretch, t, low, added = 0.0, 0.0, 0, knots[0], 0.0
+    for k in range(len(rows)):
+        high, rise = knots[k + 1], z[k + 1] - z[k]
+        slope = rise / max(high - low, 1e-300)
+        while t < len(ordered) and ordered[t] < high:
+            score = z[k] + max(ordered[t] - low, 0.0) * slope
+            squares, t = squares + score * score, t + 1
+        gap = max(high - low, step)
+        knots[k + 1], added, low = knots[k] + gap, added + gap - (high - low), high
+        stretch += rows[k] * log(rise / gap)
+    for k in range(len(knots)):
+        knots[k] -= added / 2
+    return (squares + (len(ordered) - t) * z[-1] * z[-1]) / len(ordered), stretch
 
 
 @lru_cache(maxsize=32)

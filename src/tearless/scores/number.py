@@ -64,7 +64,7 @@ class NumberScore:
         rows: Ints | None = None,
     ) -> None:
         self.sample, self.probes, self.rows = sample, probes, rows
-        self.plain, self.surfaces = plain, surfaces
+        self.j, self.plain, self.surfaces = j, plain, surfaces
         y = sample.values[j] if rows is None else sample.values[j, rows]
         levels = sample.levels[j] if rows is None else np.unique(y, return_counts=True)
         self.basis = basis = sample.basis(j) if rows is None else Basis.of(y, levels)
@@ -88,14 +88,9 @@ class NumberScore:
         if self.rows is not None:
             R, on_rows = np.zeros((2, self.sample.n)), R - R.mean(axis=1, keepdims=True)
             R[:, self.rows] = on_rows
-        given = [
-            basis.rows[Z:][:1]
-            if basis.bends and model.location.beta[at + Z]
-            else basis.rows[: basis.straight]
-            for basis, at in zip(design.bases, design.offsets, strict=True)
-        ]
-        known = np.concatenate([np.empty((0, self.sample.n)), *given])
-        worth, more = self.probes.worth(parents, known, R[:1], R[1 : 2 - self.plain])
+        beta, ends = model.location.beta, zip(design.bases, design.offsets, strict=True)
+        ranked = [basis.bends and bool(beta[at + Z]) for basis, at in ends]
+        worth, more = self.probes.worth(design, R[:1], R[1 : 2 - self.plain], ranked=ranked)
         needs = design.needs(model.location.gains)
         if model.spread:
             needs += design.needs(model.spread.gains)
@@ -142,17 +137,12 @@ class NumberScore:
         return Fitted(law, tuple(shapes))
 
     def _best(self, design: Design) -> tuple[_Model, float]:
-        n, work = self.n, 0.0
-        for may_grow in True, False:
-            A = np.concatenate([design.D, self.Y])
-            if self.rows is not None:
-                A -= A.mean(axis=1, keepdims=True)
-                design.D = A[: len(design.D)]
-            G = A @ A.T
-            work += n * len(A) * (4 + len(A) / 10) + 4 * len(A) ** 3
-            models = self._locations(design, G)
-            if not (may_grow and design.add_products(min(models, key=_cost).residual[None])):
-                break
+        n, q = self.n, design.size + len(self.Y)
+        G = design.gram(self.j, self.basis)[:q, :q]
+        models, work = self._locations(design, G), n * q * (4 + q / 10) + 4 * q**3
+        if design.add_products(min(models, key=_cost).residual[None]):
+            G = _with_products(G, design.D, self.Y)
+            models, work = self._locations(design, G), 2 * work
         if self.surfaces and len(design.parents) > 1:
             models.append(model := self._with_surface(design, min(models, key=_cost)))
             work += model.surface.work if model.surface else 0.0
@@ -198,7 +188,7 @@ class NumberScore:
     def _with_surface(self, design: Design, model: _Model) -> _Model:
         """f as a surface, beside those of its terms that have one parent."""
         fit, y = model.location, model.theta @ self.Y
-        used = np.flatnonzero(fit.ridge[: sum(len(basis.rows) for basis in design.bases)] < inf)
+        used = np.flatnonzero(fit.ridge[: design.size] < inf)
         surface = best_surface(
             design, y, design.D[used], np.where(fit.ridge[used], fit.ridge[used], 1.0)
         )
@@ -257,14 +247,23 @@ class NumberScore:
         return _Model(cost, model.theta, fit, A[-1] - fit.beta @ A[:-1], offset=offset)
 
 
+def _with_products(G: Floats, D: Floats, Y: Floats) -> Floats:
+    """The Gram matrix of D and Y, from the one that lacks D's last rows."""
+    p, q = len(G) - len(Y), len(D) + len(Y)
+    wider, old = np.empty((q, q)), np.r_[:p, len(D) : q]
+    wider[old[:, None], old] = G
+    wider[p : len(D)] = np.hstack([D[p:] @ D.T, D[p:] @ Y.T])
+    wider[:, p : len(D)] = wider[p : len(D)].T
+    return wider
+
+
 def _regress(G: Floats, cross: Floats, total: float, layout: Layout, n: int) -> _Regression:
     """Of a target with these products with G's columns, and this sum of squares."""
-    (blocks, prices, prior), S = layout, square((q := len(G)) + 1)
+    (ends, prices, prior, widest), S = layout, square((q := len(G)) + 1)
     S[:q, :q], S[q, :q], S[:q, q], S[q, q] = G, cross, cross, total
-    p = len(prior)
-    ridge, gains = np.empty(3 * p), np.empty(len(blocks))
-    cost = select(S, blocks, prices, prior, float(n), ridge, gains)
-    return _Regression(cost, np.where(ridge[:p] < inf, S[-1, :p], 0.0), ridge[:p], gains, S)
+    room, gains = np.zeros((widest + 5, S.shape[1])), np.empty(len(prices))
+    cost, ridge = select(S, ends, prices, prior, float(n), room, gains), room[-1, : len(prior)]
+    return _Regression(cost, S[-1, : len(prior)] * (ridge < inf), ridge, gains, S)
 
 
 def _cost(model: _Model | _Regression) -> float:

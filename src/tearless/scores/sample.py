@@ -7,6 +7,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.scores.basis import FEW, Basis
+from tearless.scores.gram import Gram
 
 TERM_PRICE = 6.0  # of choosing a prior's scale by the evidence
 MOST_LEVELS = 64  # A category with more is left to the Gaussian score.
@@ -31,6 +32,10 @@ class Sample:
         if i not in self._bases:
             self._bases[i] = Basis.of(self.values[i], self.levels[i], bool(self.nominal[i]))
         return self._bases[i]
+
+    @cached_property
+    def gram(self) -> Gram:
+        return Gram(self.m)
 
     @cached_property
     def levels(self) -> list[tuple[Floats, Ints]]:

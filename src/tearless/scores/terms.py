@@ -13,6 +13,7 @@ from tearless.jit import bare_kernel, bare_subroutine
 from tearless.simd import LANES, load, multiply_add, spread, store
 
 _PASSES = 4
+_SLIGHT = 0.1  # A new scale must gain this much.
 _EXACT = 1e-13  # of a sum of squares, under which what is left of it is rounding error
 
 
@@ -24,14 +25,14 @@ def square(size: int) -> Floats:
 @bare_subroutine
 def sweep(S: Floats, c: int, ridge: float, enter: bool) -> float:
     """Regress the other columns on column c, under this ridge, or undo that. Returns the pivot."""
-    pivot, width = S[c, c] + ridge * enter, S.shape[1] // LANES
+    pivot, stride = S[c, c] + ridge * enter, S.shape[1] // LANES
     inverse, sign = 1 / pivot, 1.0 if enter else -1.0
     for a in range(len(S)):
         if a != c:
             factor = spread(-S[c, a] * inverse)
-            for b in range(width):
-                at = a * width + b
-                store(S, at, multiply_add(factor, load(S, c * width + b), load(S, at)))
+            for b in range(-(-len(S) // LANES)):
+                at = a * stride + b
+                store(S, at, multiply_add(factor, load(S, c * stride + b), load(S, at)))
     for a in range(len(S)):
         S[a, c] = S[c, a] = sign * S[c, a] * inverse
     S[c, c] = -inverse - ridge * (not enter)
@@ -48,19 +49,19 @@ def best_scale(
     their own. With `left` at 0 the noise is known to have variance 1.
     """
     best, most, top = 0.0, -inf, 1e-300
-    for c in range(len(sizes)):
+    for c in range(len(prior)):
         top = max(top, prior[c] * sizes[c])
     scale = 1 / top
     for _ in range(12):
         scale *= 4
         explained, volume, product = 0.0, 0.0, 1.0
-        for c in range(len(sizes)):
+        for c in range(len(prior)):
             growth = 1 + scale * prior[c] * sizes[c]
             explained, product = (
                 explained + squares[c] * scale * prior[c] / growth,
                 product * growth,
             )
-            if product > 1e200 or c == len(sizes) - 1:  # That spares most logs.
+            if product > 1e200 or c == len(prior) - 1:  # That spares most logs.
                 volume, product = volume + log(product), 1.0
         gain = (-n * log(max(1 - explained / left, _EXACT)) if left else explained) - volume
         if gain < most - 10:
@@ -86,50 +87,65 @@ def _toggle(S: Floats, ridge: Floats, first: int, last: int, enter: bool, n: flo
 
 @bare_kernel
 def select(
-    S: Floats, blocks: Ints, prices: Floats, prior: Floats, n: float, ridge: Floats, gains: Floats
+    S: Floats, ends: Ints, prices: Floats, prior: Floats, n: float, room: Floats, gains: Floats
 ) -> float:
     """Choose blocks for the regression of S's last column, and sweep them in. Returns the cost.
 
-    Block b is the columns `blocks[b, 0]` up to `blocks[b, 1]`, and it begins in the regression if
-    `blocks[b, 2]`. A column whose `prior` is infinite is not shrunk. `ridge` gets each column's
-    prior precision, infinite if it is out, and `gains` what each block gains beyond its price.
+    The blocks lie between the `ends`, and those that have no price begin in the regression. A lone
+    column is not shrunk, and costs log n: that is the Gaussian score's rule. `gains` gets what each
+    block gains beyond its price, and the last row of `room` each column's prior precision, infinite
+    if it is out. That is as wide as S, and has five more rows than the widest block.
+
+    A block is tried on a copy of its own part of S, and most trials change nothing.
     """
-    cost, p = n * log(max(S[-1, len(S) - 1] / n, _EXACT)), len(prior)
-    squares, sizes = ridge[p : 2 * p], ridge[2 * p :]
-    for c in range(p):
+    cost, y = n * log(max(S[-1, len(S) - 1] / n, _EXACT)), len(S) - 1
+    ridge, tried, squares, sizes = room[-1], room[-2], room[-3], room[-4]
+    for c in range(y):
         ridge[c] = inf
     for sweeps in range(_PASSES + 1):
-        changed = sweeps < 2
-        for b in range(len(blocks)):
-            first, last, was_in = blocks[b, 0], blocks[b, 1], sweeps > 0 and gains[b] > 0
-            gains[b] = 0.0
-            if prices[b] == inf or not (sweeps or blocks[b, 2]):
+        changed, enter, leave = sweeps < 2, sweeps >= 0, sweeps < 0  # Constants compile twice.
+        for b in range(len(prices)):
+            first, last, was_in = ends[b], ends[b + 1], sweeps > 0 and gains[b] > 0
+            gains[b], w = 0.0, last - first
+            if prices[b] == inf or (prices[b] and not sweeps):
+                continue
+            price = prices[b] + log(n) * (w == 1)
+            T, own, zero = room[: w + 1], prior[first:last], w - w
+            for a in range(w + 1):
+                row, tried[a] = S[first + a if a < w else y], ridge[first + a]
+                for c in range(w + 1):
+                    T[a, c] = row[first + c if c < w else y]
+            held = _toggle(T, tried, zero, w, leave, n) - price if was_in else -inf
+            left, scale = max(T[w, w], _EXACT * n), inf
+            for c in range(w):
+                squares[c], sizes[c] = T[w, c] ** 2, max(T[c, c], _EXACT * n)
+            if w > 1:
+                scale, gain = best_scale(squares, sizes, own, left, n)
+            else:
+                gain = -n * log(max(1 - squares[0] / sizes[0] / left, _EXACT))
+            gain -= price
+            if gain > 0 or not sweeps:
+                for c in range(w):
+                    tried[c] = 1 / (scale * own[c]) if scale * own[c] * sizes[c] > 0.05 else inf
+                gain = _toggle(T, tried, zero, w, enter, n) - price
+            if held > max(gain - _SLIGHT, 0.0):
+                gains[b] = held
                 continue
             if was_in:
-                cost += _toggle(S, ridge, first, last, sweeps < 0, n) - prices[b]
-            left, scale = max(S[-1, len(S) - 1], _EXACT * n), 1.0
-            for c in range(first, last):
-                squares[c], sizes[c] = S[-1, c] ** 2, max(S[c, c], _EXACT * n)
-            if prior[first] < inf:
-                own = slice(first, last)
-                scale, gain = best_scale(squares[own], sizes[own], prior[own], left, n)
-            else:
-                gain = -n * log(max(1 - squares[first] / sizes[first] / left, _EXACT))
-            if gain > prices[b] or not sweeps:
-                for c in range(first, last):
-                    ridge[c] = 1 / (scale * prior[c]) if scale * prior[c] * sizes[c] > 0.05 else inf
-                gain = _toggle(S, ridge, first, last, sweeps >= 0, n) - prices[b]
-                if gain > 0 or not sweeps:
-                    cost, gains[b] = cost - gain, max(gain, 1e-9)
-                else:
-                    _toggle(S, ridge, first, last, sweeps < 0, n)
+                cost += _toggle(S, ridge, first, last, leave, n) - price
+            if gain > 0 or not sweeps:
+                for c in range(w):
+                    ridge[first + c] = tried[c]
+                cost -= _toggle(S, ridge, first, last, enter, n) - price
+                gains[b] = max(gain, 1e-9)
             changed |= was_in != (gains[b] > 0)
         if not changed:
             break
     return cost
 
 
-def shrunk_gain(chi2: Floats, freedom: Floats | float) -> Floats:
+@bare_subroutine
+def shrunk_gain(chi2: float, freedom: int) -> float:
     """What coefficients with this χ² gain under the best prior that treats them alike."""
-    ratio = np.maximum(chi2 / freedom, 1)
-    return np.asarray(freedom * (ratio - 1 - np.log(ratio)))
+    ratio = max(chi2 / freedom, 1.0)
+    return freedom * (ratio - 1 - log(ratio))

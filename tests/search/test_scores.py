@@ -6,12 +6,13 @@ from scipy import stats
 from scipy.special import expit, gammaln, logsumexp
 
 from tearless.scores.choice import Chooser
+from tearless.scores.lanes import padded
 from tearless.scores.latent import _normal_scores
 from tearless.scores.newton import Outcome, posterior_mode
 from tearless.scores.noise import shape_gain
 from tearless.scores.sample import Sample
 from tearless.scores.tables import STRENGTHS, Codes, Dirichlet
-from tearless.scores.terms import select, square
+from tearless.scores.terms import select
 
 
 def score_of(values, j, parents=(), nominal=False):
@@ -33,7 +34,7 @@ def test_a_shrunk_blocks_cost_is_its_gaussian_evidence():
     rng = np.random.default_rng(0)
     D, n = rng.normal(size=(4, 60)), 60
     y, prior = D[0] + rng.normal(size=n), np.array([1.0, 0.5, 0.2, 0.1])
-    S, room = square(5), square(9)
+    S, room = padded(5, 5), padded(9, 5)
     S[:5, :5] = np.cov(A := np.vstack([D, y]), bias=True) * n + n * np.outer(*[A.mean(axis=1)] * 2)
     cost = select(S, np.array([0, 4]), np.zeros(1), prior, float(n), room, np.empty(1))
     K = np.eye(n) + (D.T / room[-1, :4]) @ D

@@ -21,7 +21,7 @@ class GlmFit(NamedTuple):
     cost: float  # -2 log likelihood, up to a term in y alone
     residual: Floats
     variance: Floats  # of each row's y
-    covariance: Floats  # of beta
+    errors: Floats  # the standard errors of the slopes
 
 
 def fit_glm(Z: Floats, y: Floats, loss: str) -> GlmFit:
@@ -32,7 +32,8 @@ def fit_glm(Z: Floats, y: Floats, loss: str) -> GlmFit:
     beta = np.append(mode.intercepts, mode.B)
     eta = beta[0] + beta[1:] @ Z
     A, mean, variance = response(eta, loss)
-    return GlmFit(beta, float(2 * (A.sum() - y @ eta)), y - mean, variance, mode.covariance)
+    cost = float(2 * (A.sum() - y @ eta))
+    return GlmFit(beta, cost, y - mean, variance, np.sqrt(mode.variances[:, 0]))
 
 
 def dispersion(fit: GlmFit, loss: str) -> float:
@@ -64,9 +65,7 @@ def glm_regressions(table: Table, sources: Ints, targets: Ints, loss: str) -> Re
     out = Regressions(np.empty(len(sources)), np.empty(len(sources)), np.empty(d), np.empty(d))
     for j, (slots, fit) in enumerate(glm_fits(table, sources, targets, loss)):
         out.weights[slots] = fit.beta[1:] / sd[slots]
-        out.errors[slots] = (
-            np.sqrt(dispersion(fit, loss) * fit.covariance.diagonal()[1:]) / sd[slots]
-        )
+        out.errors[slots] = dispersion(fit, loss) ** 0.5 * fit.errors / sd[slots]
         out.intercepts[j] = fit.beta[0] - out.weights[slots] @ mean[slots]
         out.variances[j] = fit.residual @ fit.residual / max(len(fit.residual), 1)
     return out

@@ -51,7 +51,7 @@ class CountScore:
 
     def describe(self, parents: Parents) -> Family:
         fit = self._best(parents)
-        worth, work = self.probes.worth(fit.design, fit.residuals()[0])
+        worth, work = self.probes.worth(fit.design, fit.residuals())
         worth[list(parents)] = fit.needs()
         cost = fit.cost + self._rest(np.array([fit.outcome.dispersion]))[0]
         return Family(cost, worth, work + 4 * fit.work + 500 * self.sample.n + _OVERHEAD)

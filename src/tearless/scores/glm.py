@@ -11,9 +11,11 @@ from tearless.scores.basis import Z
 from tearless.scores.design import Design
 from tearless.scores.newton import Mode, Outcome, posterior_mode
 from tearless.scores.terms import best_scale
+from tearless.scores.wide import wide_mode
 
 SLOPE_VARIANCE = 2.0  # of the prior, on the scale of the link, for a standard deviation
 _SCREEN = 0.5  # A block is fitted if its score test promises this share of its price.
+MOST_COEFFICIENTS = 60  # of straight effects, for Newton's method and for curves beside them
 _OVERHEAD = 1e5
 
 
@@ -31,10 +33,12 @@ class Glm(NamedTuple):
     def straight(cls, design: Design, outcome: Outcome) -> "Glm":
         ends = zip(design.offsets, design.bases, strict=True)
         terms = [at + c for at, basis in ends for c in range(basis.straight)]
-        variance = SLOPE_VARIANCE * design.prior[terms]
-        return cls(
-            design, outcome, terms, variance, posterior_mode(design.lines, variance, outcome)
-        )
+        variance = SLOPE_VARIANCE * design.prior.take(terms)
+        if _is_wide(outcome, terms):
+            mode = wide_mode(design, variance, outcome)
+        else:
+            mode = posterior_mode(design.lines, variance, outcome)
+        return cls(design, outcome, terms, variance, mode)
 
     @property
     def cost(self) -> float:
@@ -56,7 +60,9 @@ class Glm(NamedTuple):
 
     def refined(self) -> "Glm":
         """A straight fit, or a better one with the curves and products that it points to."""
-        design, (R, weight) = self.design, self.residuals()
+        if _is_wide(self.outcome, self.terms):
+            return self
+        design, R, weight = self.design, self.residuals(), self._weights()
         design.add_products(R)
         D, lines = design.D, np.concatenate([np.ones((1, design.n)), design.lines])
         weighted = lines * weight
@@ -83,24 +89,26 @@ class Glm(NamedTuple):
         fuller = self.again(terms=terms, variance=np.concatenate(variances), price=price)
         return fuller if fuller.cost < self.cost else self
 
-    def residuals(self) -> tuple[Floats, Floats]:
-        """The likelihood's slope in each output, and each row's mean information about them."""
+    def residuals(self) -> Floats:
+        """The likelihood's slope in each output."""
+        (Y, S, outputs, dispersion, _), mean = self.outcome, self.mean
+        return (Y - mean) / (1 + dispersion * mean) if len(Y) == 1 else S.T[:outputs] @ (Y - mean)
+
+    def _weights(self) -> Floats:
+        """Each row's mean information about the outputs."""
         (Y, S, outputs, dispersion, _), mean = self.outcome, self.mean
         if len(Y) == 1:
-            share = 1 / (1 + dispersion * mean)
-            return (Y - mean) * share, (mean * share)[0]
+            return np.asarray(mean[0] / (1 + dispersion * mean[0]))
         S = S[:, :outputs]
         weight = (S * S).sum(axis=1) @ mean - np.square(S.T @ mean).sum(axis=0)
-        return S.T @ (Y - mean), weight.clip(0) / outputs
+        return np.asarray(weight.clip(0) / outputs)
 
     def needs(self) -> Floats:
         """What each parent's terms gain, by Savage and Dickey's ratio. Products count for all."""
         design, B = self.design, self.mode.B
-        spread = self.mode.covariance.diagonal()[len(self.mode.intercepts) :].reshape(B.T.shape)
-        gains = (B.T**2 / spread + np.log(spread / self.variance)).sum(axis=0)
-        ends = [
-            at + len(basis.rows) for at, basis in zip(design.offsets, design.bases, strict=True)
-        ]
+        spread = self.mode.variances
+        gains = (B**2 / spread + np.log(spread / self.variance[:, None])).sum(axis=1)
+        ends = [*design.offsets, design.size][1:]
         total = np.bincount(np.searchsorted(ends, self.terms, "right"), gains, len(ends) + 1)
         return np.asarray(total[:-1] + max(total[-1], 0))
 
@@ -118,3 +126,7 @@ class Glm(NamedTuple):
         B = np.zeros((len(self.design.D), len(S)))
         B[self.terms] = self.mode.B @ S.T
         return B
+
+
+def _is_wide(outcome: Outcome, terms: list[int]) -> bool:
+    return outcome.outputs > 1 and outcome.outputs * len(terms) > MOST_COEFFICIENTS

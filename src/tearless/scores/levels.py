@@ -4,6 +4,7 @@ A table holds any interaction. A logit needs fewer rows, and takes numbers as th
 levels have an order, one effect may move them all (the logit of adjacent categories).
 """
 
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -12,16 +13,16 @@ from tearless.arrays import Floats
 from tearless.dag.record import Shape
 from tearless.mechanisms.laws import Levels, Table
 from tearless.mechanisms.predictors import frozen
-from tearless.scores.basis import FEW
 from tearless.scores.design import Design
-from tearless.scores.glm import Glm
+from tearless.scores.glm import MOST_COEFFICIENTS, Glm
 from tearless.scores.newton import Outcome
 from tearless.scores.probes import Probes
 from tearless.scores.sample import Sample
 from tearless.scores.score import Family, Fitted, Parents
 from tearless.scores.tables import Cells, Codes, Dirichlet
 
-_MOST_COEFFICIENTS = 60  # of a logit
+_MOST_LINES = 200  # of a logit with many outputs
+_MOST_COUNTS = 4096  # of a table that is counted against every other node
 _OVERHEAD = 1e5
 
 
@@ -52,7 +53,7 @@ class LevelsScore:
         Q = np.linalg.qr(np.column_stack([np.ones(L), trend - trend.mean()]), "complete")[0]
         Q[:, 1:2] *= np.sqrt(L / 2) if self.ordered else 1.0  # as large as with two levels
         self.contrasts = np.ascontiguousarray(Q[places, 1:])
-        self.forms = [1] * self.ordered + [L - 1] * (1 < L <= FEW)
+        self.forms = [1] * self.ordered + [L - 1] * (L > 1)
         # Counting finds the discrete parents, and a score test finds a trend.
         nodes = probes.nodes
         self.counted = np.flatnonzero(sample.discrete & sample.usable)
@@ -61,21 +62,20 @@ class LevelsScore:
     def describe(self, parents: Parents) -> Family:
         sample, cells = self.sample, self.tables.cells(parents)
         logit, work = self._logit(parents, cells, inf if self.straight else cells.cost)
-        wins = logit is not None and (self.straight or logit.cost < cells.cost)
-        cost = logit.cost if logit and wins else cells.cost
+        winner = logit if logit and (self.straight or logit.cost < cells.cost) else None
+        cost, on_rows = (winner or cells).cost, winner and winner.design.rows is None
         work += _OVERHEAD + sample.n * (10 + len(parents))
 
-        if logit and wins and logit.design.rows is None:
-            worth, more = self.probes.worth(logit.design, logit.residuals()[0])
-        else:
-            worth, more = self._worth_of_trends(parents, cells, logit if wins else None)
+        counts = not on_rows and cells.counts.size <= _MOST_COUNTS
+        worth, more = self._tests(self.trends if counts else self.probes, parents, cells, winner)
+        if counts:
             costs, gains = self.tables.with_each(self.counted, cells)
             # One effect in all cells is to be had only by a logit.
             gains -= logit.cost - cost if logit else inf if len(parents) > 1 else 0.0
             worth[self.counted] = np.maximum(np.maximum(cost - costs, gains), worth[self.counted])
             more += self.codes.indicators.shape[1] * (sample.n / 20 + 8 * cells.counts.size)
-        if logit and wins:
-            worth[list(parents)] = logit.needs()
+        if winner:
+            worth[list(parents)] = winner.needs()
         elif parents:
             worth[list(parents)] = self.tables.without_each(parents, cells) - cost
         return Family(cost, worth, work + more)
@@ -105,25 +105,33 @@ class LevelsScore:
         if not (self.straight or len(parents) > 1 or (parents and trends)):
             return None, 0.0  # It would be the table under another prior.
         design = Design(sample, parents, cells.firsts if tabular else None)
+        lines = sum(basis.straight for basis in design.bases)
         for outputs in self.forms:
-            size = outputs * sum(basis.straight for basis in design.bases)
             # On its cells no logit fits better than the table, and each coefficient has a cost.
-            hopeless = tabular and cells.closest + 3 * (size + L - 1) > bar
-            if self.straight or not (hopeless or size > _MOST_COEFFICIENTS):
-                Y = cells.counts.T if tabular else self.y == np.arange(L)[:, None]
-                fit = Glm.straight(design, Outcome(Y.astype(float, "C"), self.contrasts, outputs))
+            hopeless = tabular and cells.closest + 3 * (outputs * lines + L - 1) > bar
+            too_many = lines > (_MOST_LINES if outputs > 1 else MOST_COEFFICIENTS)
+            if self.straight or not (hopeless or too_many):
+                Y = cells.counts.T.astype(float) if tabular else self._indicators
+                fit = Glm.straight(design, Outcome(Y, self.contrasts, outputs))
                 best, work = best if best and best.cost < fit.cost else fit, work + fit.work
         if best and not (tabular or self.straight):
             best = best.refined()
             work += best.work
         return best, work
 
-    def _worth_of_trends(
-        self, parents: Parents, cells: Cells, logit: Glm | None
+    @cached_property
+    def _indicators(self) -> Floats:
+        return np.eye(len(self.values)).take(self.y, axis=1)
+
+    def _tests(
+        self, probes: Probes, parents: Parents, cells: Cells, logit: Glm | None
     ) -> tuple[Floats, float]:
-        if not (len(self.trends.nodes) and self.forms):
+        """The `probes` of the residuals of the logit, or else of the table."""
+        if not (len(probes.nodes) and self.forms):
             return np.full(self.sample.m, -inf), 0.0
-        S = self.contrasts[:, : logit.outcome.outputs if logit else self.forms[0]]
-        means = logit.mean.T if logit else cells.counts
-        R = S[self.y] - (means @ S / means.sum(axis=1, keepdims=True))[cells.of_row]
-        return self.trends.worth(Design(self.sample, parents), R.T)
+        if logit and logit.design.rows is None:
+            return probes.worth(logit.design, logit.residuals())
+        S = self.contrasts.T[: logit.outcome.outputs if logit else self.forms[0]]
+        means = logit.mean if logit else cells.counts.T
+        R = S.take(self.y, axis=1) - (S @ means / means.sum(axis=0)).take(cells.of_row, axis=1)
+        return probes.worth(Design(self.sample, parents), R)

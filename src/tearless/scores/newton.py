@@ -1,14 +1,17 @@
 """The posterior mode of a logit or a count's regression, and its evidence by Laplace's method."""
 
-from math import exp, inf, log, log1p
+from functools import lru_cache
+from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Floats
-from tearless.jit import kernel, subroutine
+from tearless.arrays import Floats, Ints
+from tearless.jit import bare_kernel, inlined
 from tearless.mechanisms.laws import MAX_LOG_RATE
-from tearless.scores.terms import square, sweep
+from tearless.scores.lanes import exp, greater, log1p, minus, over, padded, plus, times, total
+from tearless.scores.terms import sweep
+from tearless.simd import LANES, load, multiply_add, spread, store
 
 _MOST_STEPS = 100
 
@@ -32,7 +35,7 @@ class Mode(NamedTuple):
     intercepts: Floats
     B: Floats  # terms x outputs
     mean: Floats  # of Y
-    covariance: Floats  # of the intercepts, and then of each output's coefficients
+    variances: Floats  # of B
     work: float
 
 
@@ -44,131 +47,139 @@ def posterior_mode(
     A `start` may lack the last of them.
     """
     (Y, S, outputs, dispersion, level_variance), (p, n) = outcome, D.shape
-    K = S.shape[1]
-    q = K + p * outputs
-    theta, ridge = np.zeros(q), np.full(q, 1 / level_variance)
+    (L, K), q = S.shape, S.shape[1] + p * outputs
+    (theta, ridge), H, rows = np.zeros((2, q)), padded(q + 1, q + 1), padded(1 + p + 2 * L, n)
     B = theta[K:].reshape(outputs, p).T
-    ridge[K:].reshape(outputs, p)[:] = 1 / variance
+    ridge[:K], ridge[K:].reshape(outputs, p)[:] = 1 / level_variance, 1 / variance
     if start:
         theta[:K], B[: len(start.B)] = start.intercepts, start.B
     else:
         theta[:K] = np.log((Y.sum(axis=1) + 0.5) / (n + 0.5)) @ S
-    H, mean = square(q + 1), np.empty(Y.shape)
-    cost, steps = _newton(D, Y, S, outputs, dispersion, ridge, tolerance, theta, H, mean)
-    work = steps * ((n + 40) * (q * q / 3 + len(Y) * (30 + K * K / 2)) + q**3 / 4)
-    return Mode(cost, theta[:K], B, mean, -H[:q, :q], work)
+    rows[0, :n], rows[1 : 1 + p, :n], rows[1 + p : -L, :n] = 1.0, D, Y
+    room = np.empty(LANES * (len(rows) + (K + 1) * (K + 2) + (q + 1) * (q + 2) // 2 + 1))
+    cost, steps = _newton(rows, S, _roles(K, outputs, p), dispersion, ridge, tolerance, theta, H, room)
+    work = steps * ((n + 40) * (q * q / 3 + L * (30 + K * K / 2)) + q**3 / 4)
+    variances = -H.diagonal()[K:q].reshape(outputs, p).T
+    return Mode(cost, theta[:K], B, rows[-L:, :n], variances, work)
 
 
-@subroutine
-def _deviance(
-    D: Floats, Y: Floats, S: Floats, outputs: int, dispersion: float, theta: Floats, mean: Floats
-) -> float:
-    """-2 log likelihood, less a count's terms that lack its mean. Writes the means of Y."""
-    (L, n), K, p = Y.shape, S.shape[1], len(D)
-    for level in range(L):
-        eta, base = mean[level], 0.0
-        for a in range(K):
-            base += S[level, a] * theta[a]
-        for t in range(n):
-            eta[t] = base
-        for f in range(p):
-            slope, x = 0.0, D[f]
-            for a in range(outputs):
-                slope += S[level, a] * theta[K + a * p + f]
-            for t in range(n):
-                eta[t] += slope * x[t]
-    total = 0.0
-    for t in range(n):
-        if L == 1:
-            y, log_rate = Y[0, t], min(mean[0, t], MAX_LOG_RATE)
-            rate = mean[0, t] = exp(log_rate)
-            rest = (y + 1 / dispersion) * log1p(dispersion * rate) if dispersion else rate
-            total += y * log_rate - rest
-            continue
-        top, odds, size = -inf, 0.0, 0.0
-        for level in range(L):
-            top = max(top, mean[level, t])
-        for level in range(L):
-            total += Y[level, t] * (mean[level, t] - top)
-            mean[level, t] = exp(mean[level, t] - top) if mean[level, t] < top else 1.0
-            odds, size = odds + mean[level, t], size + Y[level, t]
-        total -= size * log(odds)
-        for level in range(L):
-            mean[level, t] *= size / odds
-    return -2 * total
+@lru_cache(maxsize=256)
+def _roles(K: int, outputs: int, p: int) -> Ints:
+    """Each parameter's predictor, and then its function, where 0 is the constant.
+
+    After them comes one more, whose products with the others are the likelihood's gradient.
+    """
+    slopes = [(a, f) for a in range(outputs) for f in range(1, p + 1)]
+    return np.array([*((a, 0) for a in range(K)), *slopes, (K, 0)]).T.copy()
 
 
-@subroutine
-def _information(
-    D: Floats, Y: Floats, S: Floats, outputs: int, dispersion: float, mean: Floats, H: Floats
+@inlined
+def _add_rows(
+    rows: Floats, tile: int, S: Floats, roles: Ints, dispersion: float, theta: Floats, room: Floats
 ) -> None:
-    """Fisher's information, with the likelihood's gradient in the last row and column."""
-    (L, n), K, p = Y.shape, S.shape[1], len(D)
-    room = np.zeros((K + 4, n))
-    centres, share, w, wx, ones = room[:K], room[K], room[K + 1], room[K + 2], room[K + 3]
-    for t in range(n):
-        ones[t] = 1.0
-        for level in range(L):
-            share[t] += Y[level, t]
-        share[t] = 1 / (1 + dispersion * mean[0, t]) if L == 1 else 1 / max(share[t], 1e-300)
+    """Write the means of Y in one vector of the rows, and add to the sums that `room` starts with.
+
+    Those are a triangle of Fisher's information, then the gradient, and last the log likelihood.
+    """
+    (L, K), q, stride = S.shape, len(theta), rows.shape[1] // LANES
+    # The places of these vectors in `room`.
+    means = (q + 1) * (q + 2) // 2
+    centres, weights, X = means + L, means + L + K, means + L + K + (K + 1) * (K + 1)
+    Y, zero, one, top = X + len(rows) - 2 * L, spread(0.0), spread(1.0), spread(-inf)
+    for f in range(len(rows) - L):
+        store(room, X + f, load(rows, f * stride + tile))
+
+    for level in range(L):
+        eta = zero
+        for u in range(q):
+            slope = spread(S[level, roles[0, u]] * theta[u])
+            eta = multiply_add(slope, load(room, X + roles[1, u]), eta)
+        store(room, means + level, eta)
+        top = greater(top, eta)
+    if L == 1:
+        top = greater(minus(top, spread(MAX_LOG_RATE)), zero)
+    fit = odds = size = zero
+    for level in range(L):
+        eta, y = minus(load(room, means + level), top), load(room, Y + level)
+        store(room, means + level, exp(eta))
+        fit, size = multiply_add(y, eta, fit), plus(size, y)
+        odds = plus(odds, load(room, means + level))
+
+    # The information is `scale` times the means' moments, less `shared` times their products.
+    if L > 1:
+        excess, factor = minus(odds, one), over(size, odds)
+        scale, shared = one, over(one, greater(size, spread(1e-300)))
+    else:  # A Poisson count is a negative binomial of hardly any dispersion.
+        factor, extra = load(room, X), spread(max(dispersion, 1e-100))
+        excess, size = times(extra, odds), plus(size, over(factor, extra))
+        scale, shared = over(one, plus(one, excess)), zero
+    store(room, X - 1, minus(fit, times(size, log1p(excess))))
+    for level in range(L):
+        store(room, means + level, times(factor, load(room, means + level)))
+        store(rows, (len(rows) - L + level) * stride + tile, load(room, means + level))
+
     for a in range(K):
+        centre = seen = zero
         for level in range(L):
-            for t in range(n):
-                centres[a, t] += S[level, a] * mean[level, t]
-        for b in range(-1, a + 1):  # -1 stands for the gradient.
-            for t in range(n):
-                w[t] = -centres[a, t] * (1.0 if b < 0 else centres[b, t] * share[t] * (L > 1))
+            centre = multiply_add(spread(S[level, a]), load(room, means + level), centre)
+            seen = multiply_add(spread(S[level, a]), load(room, Y + level), seen)
+        store(room, centres + a, centre)
+        store(room, weights + K * (K + 1) + a, times(scale, minus(seen, centre)))
+        for b in range(a + 1):
+            w = zero
             for level in range(L):
-                factor, x = (
-                    S[level, a] * (1.0 if b < 0 else S[level, b]),
-                    (Y if b < 0 else mean)[level],
-                )
-                for t in range(n):
-                    w[t] += factor * x[t]
-            for t in range(n * (L == 1)):
-                w[t] *= share[t]
-            for f in range(-1, p if a < outputs else 0):  # and -1 for the intercept.
-                x, row = ones if f < 0 else D[f], a if f < 0 else K + a * p + f
-                for t in range(n):
-                    wx[t] = w[t] * x[t]
-                for g in range(-1, (f + 1 if a == b else p) if 0 <= b < outputs else 0):
-                    x, total = ones if g < 0 else D[g], 0.0
-                    for t in range(n):
-                        total += wx[t] * x[t]
-                    column = len(H) - 1 if b < 0 else b if g < 0 else K + b * p + g
-                    H[row, column] = H[column, row] = total
+                w = multiply_add(spread(S[level, a] * S[level, b]), load(room, means + level), w)
+            w = minus(times(scale, w), times(times(shared, centre), load(room, centres + b)))
+            store(room, weights + a * (K + 1) + b, w)
+            store(room, weights + b * (K + 1) + a, w)
+
+    for u in range(q + 1):
+        x, own, first = load(room, X + roles[1, u]), weights + roles[0, u] * (K + 1), u * (u + 1) // 2
+        for v in range(u + 1):
+            w, other = times(x, load(room, own + roles[0, v])), load(room, X + roles[1, v])
+            store(room, first + v, multiply_add(w, other, load(room, first + v)))
 
 
-@kernel
+@bare_kernel
 def _newton(
-    D: Floats,
-    Y: Floats,
+    rows: Floats,
     S: Floats,
-    outputs: int,
+    roles: Ints,
     dispersion: float,
     ridge: Floats,
     tolerance: float,
     theta: Floats,
     H: Floats,
-    mean: Floats,
+    room: Floats,
 ) -> tuple[float, int]:
-    """Move θ to the posterior's mode. Returns the cost and the steps, and leaves H swept."""
+    """Move θ to the posterior's mode. Returns the cost and the steps, and leaves H swept.
+
+    The `rows` are a constant, the functions, Y, and room for Y's means.
+    """
+    room = room[-(np.int64(room.ctypes.data) // 8) % 8 :]  # No vector straddles lines of the cache.
     q, cost, volume, length = len(theta), inf, 0.0, 0.0
+    sums = (q + 1) * (q + 2) // 2
     for step in range(_MOST_STEPS):
-        trial = _deviance(D, Y, S, outputs, dispersion, theta, mean)
-        for a in range(q):
-            trial += ridge[a] * theta[a] ** 2
+        for at in range(sums):
+            store(room, at, spread(0.0))
+        for tile in range(rows.shape[1] // LANES):
+            _add_rows(rows, tile, S, roles, dispersion, theta, room)
+        trial = -2 * total(load(room, sums - 1))
+        for u in range(q):
+            trial += ridge[u] * theta[u] * theta[u]
         if trial < cost + 1e-12 * abs(trial):
-            cost, volume, length, H[q, q] = trial, 0.0, 1.0, 0.0
-            _information(D, Y, S, outputs, dispersion, mean, H)
-            for a in range(q):
-                H[a, q] = H[q, a] = H[a, q] - ridge[a] * theta[a]
-            for a in range(q):
-                volume += log(max(sweep(H, a, ridge[a] + 1e-14 * H[a, a], q > 0) / ridge[a], 1.0))
+            cost, volume, length = trial, 0.0, 1.0
+            for u in range(q):
+                for v in range(u + 1):
+                    H[u, v] = H[v, u] = total(load(room, u * (u + 1) // 2 + v))
+                H[u, q] = H[q, u] = total(load(room, sums - 1 - q + u)) - ridge[u] * theta[u]
+            H[q, q] = 0.0
+            for u in range(q):
+                volume += log(max(sweep(H, u, ridge[u] + 1e-14 * H[u, u], q > 0) / ridge[u], 1.0))
             if -H[q, q] < tolerance:  # The gain that a step promises.
                 return cost + H[q, q] + volume, step + 1
         else:
             length = -abs(length) / 2
-        for a in range(q):
-            theta[a] += length * H[q, a]
+        for u in range(q):
+            theta[u] += length * H[q, u]
     return cost + volume, _MOST_STEPS

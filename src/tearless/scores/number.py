@@ -17,11 +17,12 @@ from tearless.mechanisms.predictors import Warp
 from tearless.scores import noise
 from tearless.scores.basis import Basis, X, Z
 from tearless.scores.design import Design, Layout
+from tearless.scores.lanes import padded
 from tearless.scores.probes import Probes
 from tearless.scores.sample import Sample
 from tearless.scores.score import Family, Fitted, Parents
 from tearless.scores.surface import Surface, best_surface
-from tearless.scores.terms import select, square
+from tearless.scores.terms import select
 
 _TRANSFORMS = 6  # of the child's functions
 _MOST_TIES = 0.02  # Where one value fills more of a column, its noise has no density.
@@ -171,7 +172,7 @@ class NumberScore:
         first = regressed(*options[self.basis.axis])
         R = first.location.S[p:-1, p : len(G)] / n
         theta = self.units[Z] / max(R[Z, Z], _NOISELESS) ** 0.5
-        noise.straighten(R, self.slopes, counts / n, theta, square(len(theta) + 1))
+        noise.straighten(R, self.slopes, counts / n, theta, padded(len(theta) + 1, len(theta) + 1))
         theta /= np.sqrt(theta @ G[p:, p:] @ theta / n)
         stretch = float(2 * counts @ np.log(self.slopes @ theta))
         options.append((theta, own + (len(theta) - 1) * log(n) / 2 - stretch))
@@ -259,9 +260,9 @@ def _with_products(G: Floats, D: Floats, Y: Floats) -> Floats:
 
 def _regress(G: Floats, cross: Floats, total: float, layout: Layout, n: int) -> _Regression:
     """Of a target with these products with G's columns, and this sum of squares."""
-    (ends, prices, prior, widest), S = layout, square((q := len(G)) + 1)
+    (ends, prices, prior, widest), q = layout, len(G)
+    S, room, gains = padded(q + 1, q + 1), padded(widest + 5, q + 1), np.empty(len(prices))
     S[:q, :q], S[q, :q], S[:q, q], S[q, q] = G, cross, cross, total
-    room, gains = np.zeros((widest + 5, S.shape[1])), np.empty(len(prices))
     cost, ridge = select(S, ends, prices, prior, float(n), room, gains), room[-1, : len(prior)]
     return _Regression(cost, S[-1, : len(prior)] * (ridge < inf), ridge, gains, S)
 

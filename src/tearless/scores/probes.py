@@ -186,5 +186,5 @@ def _test(
                 if f != Z or not bends[i]:
                     chi2, freedom = chi2 + A[k + a, first + f], freedom + 1
             gain = shrunk_gain(chi2, freedom * (outputs if is_mean else 1)) - price
-            worth[i] = max(line - log(n), gain) if is_mean else worth[i] + max(gain, 0.0)
+            worth[i] = max(line - outputs * log(n / outputs), gain) if is_mean else worth[i] + max(gain, 0.0)
         first += width

@@ -1,10 +1,11 @@
 """Tables of counts: a column of levels in each cell of its parents, under a Dirichlet prior."""
 
-from math import inf, lgamma, log
+from math import inf, log, pi
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaln
 
 from tearless.arrays import Floats, Ints
 from tearless.jit import bare_kernel, bare_subroutine, kernel, subroutine
@@ -14,7 +15,7 @@ from tearless.simd import BYTES, add_bytes
 
 # The prior's strength, in rows a cell. The evidence chooses among them.
 STRENGTHS = np.array([0.1, 0.4, 1.5, 6.0, 25.0, 100.0])
-_LISTED = 1024  # counts, for which the prior's terms are looked up
+_LISTED = 256  # counts, for which the prior's terms are looked up. Beyond, Stirling gives them.
 Bytes = NDArray[np.uint8]
 
 
@@ -57,10 +58,10 @@ class Dirichlet:
         self.codes, self.y, counts = codes, y, np.bincount(y)
         self.prior = np.outer(STRENGTHS, counts / len(y) + 1 / len(counts)) / 2
         self._a = np.column_stack([self.prior, STRENGTHS])
-        # log Γ(a + k) - log Γ(a), for each level's a and then for their sum.
-        self._rising = np.zeros((*self._a.shape, min(len(y) + 1, _LISTED)))
-        steps = np.log(self._a[..., None] + np.arange(self._rising.shape[2] - 1))
-        steps.cumsum(axis=2, out=self._rising[..., 1:])
+        # log Γ(a + k), for each level's a and then for their sum.
+        self._rising = np.log(self._a[..., None] + np.arange(-1, _LISTED - 1).clip(0))
+        self._rising[..., 0] = gammaln(self._a)
+        self._rising.cumsum(axis=2, out=self._rising)
 
     def cells(self, parents: Parents) -> Cells:
         nodes, codes = np.array(parents, np.int64), self.codes
@@ -93,10 +94,12 @@ def _evidence(N: Ints, s: int, a: Floats, rising: Floats) -> tuple[float, int]:
             size, k = 0, 0
             for level in range(L + 1):
                 k = N[cell, level] if level < L else size
-                if k < rising.shape[2]:
+                if k < _LISTED:
                     term = rising[s, level, k]
                 else:
-                    term = lgamma(a[s, level] + k) - lgamma(a[s, level])
+                    x = a[s, level] + k
+                    term = (x - 0.5) * log(x) - x + log(2 * pi) / 2 + 1 / (12 * x)
+                term -= rising[s, level, 0]
                 cost, size = cost + (term if level == L else -term), size + k
             shared += k * a[s, L] / (k + a[s, L])
         # The prior's mean is from the rows, so cells pay for leaning on it more than one could.

@@ -6,8 +6,6 @@ as much as it bends (MacKay, 1992). All of it works on the Gram matrix, by sweep
 
 from math import inf, log
 
-import numpy as np
-
 from tearless.arrays import Floats, Ints
 from tearless.jit import bare_kernel, bare_subroutine
 from tearless.simd import LANES, load, multiply_add, spread, store
@@ -17,14 +15,12 @@ _SLIGHT = 0.1  # A new scale must gain this much.
 _EXACT = 1e-13  # of a sum of squares, under which what is left of it is rounding error
 
 
-def square(size: int) -> Floats:
-    """A matrix to `sweep`, whose rows are padded to whole vectors."""
-    return np.zeros((size, -(-size // LANES) * LANES))
-
-
 @bare_subroutine
 def sweep(S: Floats, c: int, ridge: float, enter: bool) -> float:
-    """Regress the other columns on column c, under this ridge, or undo that. Returns the pivot."""
+    """Regress the other columns on column c, under this ridge, or undo that. Returns the pivot.
+
+    S is square but for its `padded` rows.
+    """
     pivot, stride = S[c, c] + ridge * enter, S.shape[1] // LANES
     inverse, sign = 1 / pivot, 1.0 if enter else -1.0
     for a in range(len(S)):

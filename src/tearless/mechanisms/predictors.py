@@ -9,6 +9,8 @@ from tearless.arrays import Floats, Ints
 Vector: TypeAlias = tuple[float, ...]
 Matrix: TypeAlias = tuple[Vector, ...]
 
+_FEW_KNOTS = 32
+
 
 def frozen(A: Floats) -> Matrix:
     return tuple(map(tuple, A.tolist()))
@@ -16,7 +18,10 @@ def frozen(A: Floats) -> Matrix:
 
 def locate(knots: Floats, x: Floats) -> tuple[Ints, Floats]:
     """The segment of each x, and how far along it x lies. The outer segments go on for ever."""
-    at = knots[1:-1].searchsorted(x, "right")
+    if len(knots) <= _FEW_KNOTS:  # A binary search would mispredict half its branches.
+        at = np.less_equal.outer(knots[1:-1], x).sum(axis=0, dtype=np.uint8).astype(np.int64)
+    else:
+        at = knots[1:-1].searchsorted(x, "right")
     return at, (x - knots.take(at)) / (knots[1:] - knots[:-1]).take(at)
 
 
@@ -29,7 +34,8 @@ class Curve(NamedTuple):
 
     def __call__(self, P: Floats) -> Floats:
         values, (at, along) = np.array(self.values), locate(np.array(self.knots), P[:, self.parent])
-        return values.take(at, 0) + along[:, None] * (values[1:] - values[:-1]).take(at, 0)
+        rise: Floats = along[:, None] * (values[1:] - values[:-1]).take(at, 0)
+        return rise + values.take(at, 0)
 
 
 class Warp(NamedTuple):

@@ -18,7 +18,7 @@ from tearless.scores.score import Scores
 from tearless.table.constraints import Constraints
 from tearless.table.table import Table, standardized
 
-_ROWS = 2000  # that a mean slope is taken over
+_ROWS = 2000  # that a mean slope and an effect's size are taken over
 
 
 class Fitted(NamedTuple):
@@ -94,7 +94,7 @@ def _summaries(
 ) -> list[_Summary]:
     P, y = sample.values[list(parents)].T, sample.values[j]
     some = P[:: -(-len(P) // _ROWS)]
-    means, sd = law.mean(P), float(y.std()) or 1.0
+    means, sd = law.mean(some), float(y.std()) or 1.0
     found = []
     for a, shape in enumerate(shapes):
         x = P[:, a]
@@ -108,7 +108,7 @@ def _summaries(
         weight = _mean_slope(law, some, a, np.unique(x) if sample.discrete[parents[a]] else None)
         weight = weight or float(np.finfo(float).tiny)
         # The effect's size is how far the mean moves when the parent takes another row's value.
-        moved = _with(P, a, np.roll(x, len(x) // 2))
+        moved = _with(some, a, np.roll(some[:, a], len(some) // 2))
         size = np.sqrt(np.mean(((law.mean(moved) - means) / sd) ** 2) / 2)
         found.append(_Summary(shape, weight, float(np.copysign(size, weight))))
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from tearless.arrays import Floats
 from tearless.dag.record import Shape
 from tearless.mechanisms.predictors import Predictor
-from tearless.scores.basis import Z
+from tearless.scores.basis import FEW, Z
 from tearless.scores.design import Design
 from tearless.scores.newton import Mode, Outcome, posterior_mode
 from tearless.scores.terms import best_scale
@@ -129,4 +129,5 @@ class Glm(NamedTuple):
 
 
 def _is_wide(outcome: Outcome, terms: list[int]) -> bool:
-    return outcome.outputs > 1 and outcome.outputs * len(terms) > MOST_COEFFICIENTS
+    many = outcome.outputs * len(terms) > MOST_COEFFICIENTS
+    return outcome.outputs >= FEW or (outcome.outputs > 1 and many)

@@ -1,4 +1,4 @@
-"""Arithmetic on the vectors of `tearless.simd`, for likelihoods.
+"""Functions of the vectors of `tearless.simd` in double precision, for likelihoods.
 
 A loop that calls the C library's exp or log takes one number at a time. These take all the lanes.
 """
@@ -10,15 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numba.extending import intrinsic
 
 from tearless.arrays import Floats
-from tearless.simd import LANES, lanes
+from tearless.simd import LANES
 
-_REALS, _BITS, _WHOLE = (
-    ir.VectorType(kind, LANES) for kind in (ir.DoubleType(), ir.IntType(64), ir.IntType(32))
-)
 _MANTISSA, _BIAS = 52, 1023  # of a double
 
 
@@ -27,14 +23,18 @@ def padded(rows: int, width: int) -> Floats:
     return np.zeros((rows, -(-width // LANES) * LANES))
 
 
-def _all(x: float, kind: Any = _REALS) -> Any:
-    return kind([x] * LANES)
+def _like(x: Any, value: float) -> Any:
+    return x.type([value] * x.type.count)
+
+
+def _integers(x: Any, bits: int) -> Any:
+    return ir.VectorType(ir.IntType(bits), x.type.count)
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
-    value = _all(coefficients[-1])
+    value = _like(x, coefficients[-1])
     for c in coefficients[-2::-1]:
-        value = builder.fadd(builder.fmul(value, x), _all(c))
+        value = builder.fadd(builder.fmul(value, x), _like(x, c))
     return value
 
 
@@ -44,51 +44,49 @@ def _greater(builder: Any, x: Any, y: Any) -> Any:
 
 def _exp(builder: Any, x: Any) -> Any:
     """Of x up to 700, as 2^k exp(r) with a small r. It is never less than exp(-300)."""
-    x = _greater(builder, x, _all(-300.0))
-    biased = builder.fadd(builder.fmul(x, _all(1 / log(2))), _all(_BIAS + 0.5))
-    biased = builder.fptosi(biased, _WHOLE)
-    k = builder.sitofp(builder.sub(biased, _all(_BIAS, _WHOLE)), _REALS)
-    r = builder.fsub(x, builder.fmul(k, _all(log(2))))
-    power = builder.bitcast(builder.shl(builder.zext(biased, _BITS), _all(_MANTISSA, _BITS)), _REALS)
-    return builder.fmul(power, _polynomial(builder, r, [1 / factorial(k) for k in range(12)]))
+    x = _greater(builder, x, _like(x, -300.0))
+    biased = builder.fptosi(_polynomial(builder, x, [_BIAS + 0.5, 1 / log(2)]), _integers(x, 32))
+    k = builder.sitofp(builder.sub(biased, _like(biased, _BIAS)), x.type)
+    r = builder.fsub(x, builder.fmul(k, _like(x, log(2))))
+    bits = builder.zext(biased, _integers(x, 64))
+    power = builder.bitcast(builder.shl(bits, _like(bits, _MANTISSA)), x.type)
+    return builder.fmul(power, _polynomial(builder, r, [1 / factorial(k) for k in range(13)]))
 
 
 def _log1p(builder: Any, x: Any) -> Any:
     """Of x >= 0, as k log 2 + 2 atanh(s) with a small s."""
-    whole = builder.fadd(x, _all(1.0))
-    bits, shift = builder.bitcast(whole, _BITS), _all(_MANTISSA, _BITS)
-    k = builder.ashr(builder.sub(bits, builder.bitcast(_all(sqrt(0.5)), _BITS)), shift)
-    m = builder.bitcast(builder.sub(bits, builder.shl(k, shift)), _REALS)
-    is_small = builder.icmp_signed("==", k, _all(0, _BITS))  # Then 1 + x has lost some of x.
-    above = builder.select(is_small, x, builder.fsub(m, _all(1.0)))
-    s = builder.fdiv(above, builder.fadd(m, _all(1.0)))
-    series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * k + 1) for k in range(9)])
-    powers = builder.fmul(builder.sitofp(builder.trunc(k, _WHOLE), _REALS), _all(log(2)))
-    return builder.fadd(powers, builder.fmul(s, series))
+    one = _like(x, 1.0)
+    bits = builder.bitcast(builder.fadd(x, one), _integers(x, 64))
+    shift, lowest = _like(bits, _MANTISSA), builder.bitcast(_like(x, sqrt(0.5)), bits.type)
+    k = builder.ashr(builder.sub(bits, lowest), shift)
+    m = builder.bitcast(builder.sub(bits, builder.shl(k, shift)), x.type)
+    is_small = builder.icmp_signed("==", k, _like(k, 0))  # Then 1 + x has lost some of x.
+    s = builder.fdiv(builder.select(is_small, x, builder.fsub(m, one)), builder.fadd(m, one))
+    series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * k + 1) for k in range(10)])
+    k = builder.sitofp(builder.trunc(k, _integers(x, 32)), x.type)
+    return builder.fadd(builder.fmul(k, _like(x, log(2))), builder.fmul(s, series))
 
 
 def _folded(operation: Callable[..., Any], builder: Any, x: Any) -> Any:
-    half = LANES
+    half = count = x.type.count
     while half := half // 2:
-        turned = _WHOLE([(a + half) % LANES for a in range(LANES)])
+        turned = _integers(x, 32)([(a + half) % count for a in range(count)])
         x = operation(builder, x, builder.shuffle_vector(x, x, turned))
     return builder.extract_element(x, ir.IntType(32)(0))
 
 
-def _unary(emit: Callable[..., Any], result: Any = lanes) -> Any:
-    return intrinsic(lambda _, x: (result(lanes), lambda _, builder, __, args: emit(builder, *args)))
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda _context, builder, _signature, args: emit(builder, *args)
 
 
-def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(
-        lambda _, x, y: (lanes(lanes, lanes), lambda _, builder, __, args: emit(builder, *args))
-    )
+def _each(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, x: (x(x), _lowering(emit)))
 
 
-exp, log1p = _unary(_exp), _unary(_log1p)
-total, greatest = (
-    _unary(partial(_folded, each), types.float64) for each in (ir.IRBuilder.fadd, _greater)
-)
-plus, minus, times, over, greater = map(
-    _binary, (ir.IRBuilder.fadd, ir.IRBuilder.fsub, ir.IRBuilder.fmul, ir.IRBuilder.fdiv, _greater)
-)
+def _of_all(operation: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, x: (x.number(x), _lowering(partial(_folded, operation))))
+
+
+exp, log1p = _each(_exp), _each(_log1p)
+greater = intrinsic(lambda _, x, y: (x(x, x), _lowering(_greater)))
+total, greatest = _of_all(ir.IRBuilder.fadd), _of_all(_greater)

@@ -100,9 +100,11 @@ class Models:
         skew = ((centred / (np.abs(centred).max(axis=1, keepdims=True) + 1e-300)) ** 3).sum(axis=1)
         signs = np.where((skew < 0) & ~self.nominal & (self.loss == "l2"), -1.0, 1.0)[:, None]
         values, dag = values * signs, dag & self.sample.usable[:, None]
+        gaps, d = self.gaps.sum(axis=1) > 0, dag.shape[1]
+        involved = (gaps[:d] | dag[gaps].any(axis=0)) & self.sample.usable[:d]
         for _ in range(_REFITS):
             chooser = self._chooser(values)
-            families = {j: parents_of(dag, j) for j in range(dag.shape[1]) if self.sample.usable[j]}
+            families = {j: parents_of(dag, j) for j in np.flatnonzero(involved).tolist()}
             laws = {
                 j: Mechanism(P, chooser.score(j, P, dag[:, j]).fit(P).law)
                 for j, P in families.items()

@@ -83,7 +83,8 @@ class Probes:
         times each parent.
         """
         F, starts, sample = self.functions.F, self.functions.starts, design.sample
-        firsts, lines, given, partners = starts.take(design.parents).tolist(), [], [], []
+        firsts = starts.take(design.parents).tolist()
+        lines, given, partners = list[int](), list[int](), list[Singles]()
         overlaps = [np.empty((0, len(self._chosen)))]
         for a, (first, at, basis) in enumerate(
             zip(firsts, design.offsets, design.bases, strict=True)
@@ -99,7 +100,7 @@ class Probes:
         R[plain:] *= R[0]
 
         tested = np.concatenate([self._chosen, np.array(given, np.int64)])
-        A = np.empty((len(given) + len(R), len(tested)))
+        A: Floats = np.empty((len(given) + len(R), len(tested)))
         np.concatenate(overlaps, out=A[: len(given), : len(self._chosen)])
         G = sample.gram.of(design.parents, design.bases)
         A[: len(given), len(self._chosen) :] = G.take(lines, 0).take(lines, 1)
@@ -113,7 +114,8 @@ class Probes:
         """The nodes' functions."""
         starts = self.functions.starts
         widths = starts[self.nodes + 1] - starts[self.nodes]
-        return np.arange(widths.sum()) + (starts[self.nodes + 1] - widths.cumsum()).repeat(widths)
+        shifts: Ints = (starts[self.nodes + 1] - widths.cumsum()).repeat(widths)
+        return shifts + np.arange(len(shifts))
 
     def _overlap(self, first: int, count: int) -> Floats:
         if first not in self._overlaps:
@@ -186,5 +188,9 @@ def _test(
                 if f != Z or not bends[i]:
                     chi2, freedom = chi2 + A[k + a, first + f], freedom + 1
             gain = shrunk_gain(chi2, freedom * (outputs if is_mean else 1)) - price
-            worth[i] = max(line - outputs * log(n / outputs), gain) if is_mean else worth[i] + max(gain, 0.0)
+            worth[i] = (
+                max(line - outputs * log(n / outputs), gain)
+                if is_mean
+                else worth[i] + max(gain, 0.0)
+            )
         first += width

@@ -1,22 +1,27 @@
 """Tables of counts: a column of levels in each cell of its parents, under a Dirichlet prior."""
 
 from math import inf, log, pi
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from tearless.arrays import Floats, Ints
-from tearless.jit import bare_kernel, bare_subroutine, kernel, subroutine
+from tearless.jit import bare_kernel, bare_subroutine
+from tearless.scores.lanes import greater, greatest, log1p
 from tearless.scores.sample import Sample
 from tearless.scores.score import Parents
-from tearless.simd import BYTES, add_bytes
+from tearless.simd import BYTES, add_bytes, store, vectors
 
-# The prior's strength, in rows a cell. The evidence chooses among them.
-STRENGTHS = np.array([0.1, 0.4, 1.5, 6.0, 25.0, 100.0])
-_LISTED = 256  # counts, for which the prior's terms are looked up. Beyond, Stirling gives them.
+# The prior's strength, in rows a cell. The evidence chooses among them, each in a lane of its own.
+STRENGTHS = np.array([0.1, 0.4, 1.5, 6.0, 25.0, 100.0, 100.0, 100.0])
+load, spread = vectors(len(STRENGTHS))
+_LISTED = 128  # counts, for which the prior's terms are looked up. Stirling gives the rest.
+_STRONGEST, _FAINT = STRENGTHS[-1], 6.0
 Bytes = NDArray[np.uint8]
+Counts = NDArray[np.uint16]
+Words = NDArray[np.uint32]
 
 
 class Codes:
@@ -34,13 +39,20 @@ class Codes:
             code = self.codes[i] = self.cuts[i].searchsorted(x)
             if sample.discrete[i]:
                 others = np.argsort(-np.bincount(code), kind="stable")[1:]
-                self.indicators[:, self.starts[i] : self.starts[i + 1]] = code[:, None] == others
+                self.indicators[:, self.starts[i] : self.starts[i + 1]] = (
+                    others[:, None] == code
+                ).T
+        self.totals = self.indicators.sum(axis=0, dtype=np.uint16)
+        self.widest = int(self.sizes.max())
+        # Room to number cells in.
+        self.names = np.empty(sample.n * self.widest, np.uint32)
+        self.firsts = np.empty(sample.n, np.int64)
 
 
 class Cells(NamedTuple):
     """The combinations of some parents' codes that occur."""
 
-    of_row: Ints
+    of_row: Words
     firsts: Ints  # a row from each
     counts: Ints  # cells x levels
     cost: float
@@ -55,176 +67,208 @@ class Dirichlet:
     """
 
     def __init__(self, codes: Codes, y: Ints) -> None:
-        self.codes, self.y, counts = codes, y, np.bincount(y)
+        self.codes, self.y, counts = codes, y.astype(np.uint8), np.bincount(y)
         self.prior = np.outer(STRENGTHS, counts / len(y) + 1 / len(counts)) / 2
-        self._a = np.column_stack([self.prior, STRENGTHS])
-        # log Γ(a + k), for each level's a and then for their sum.
-        self._rising = np.log(self._a[..., None] + np.arange(-1, _LISTED - 1).clip(0))
-        self._rising[..., 0] = gammaln(self._a)
-        self._rising.cumsum(axis=2, out=self._rising)
+        # For each level's a, and then for their sum: log Γ(a + k) - log Γ(a), a, and log Γ(a).
+        a = np.vstack([self.prior.T, STRENGTHS])[:, None]
+        rising = np.log(a + np.arange(_LISTED - 1)[:, None]).cumsum(axis=1)
+        self._terms = np.ascontiguousarray(np.hstack([0 * a, rising, a, gammaln(a)]))
 
     def cells(self, parents: Parents) -> Cells:
-        nodes, codes = np.array(parents, np.int64), self.codes
-        return Cells(*_tabulate(codes.codes, codes.sizes, nodes, self.y, self._a, self._rising))
+        codes, of_row = self.codes, np.empty(len(self.y), np.uint32)
+        nodes, costs = np.array(parents, np.int64), np.empty(len(STRENGTHS))
+        count = _number(codes.codes, codes.sizes, nodes, codes.names, of_row, codes.firsts)
+        N = np.zeros((count, self.prior.shape[1]), np.int64)
+        closest = _tabulate(of_row, self.y, N, self._terms, costs)
+        at = int(costs.argmin())
+        return Cells(of_row, codes.firsts[:count].copy(), N, float(costs[at]), at, closest)
 
     def without_each(self, parents: Parents, cells: Cells) -> Floats:
         """The table's cost once each of its parents is left out."""
-        nodes, codes = np.array(parents, np.int64), self.codes
-        own = codes.codes[nodes[:, None], cells.firsts]
-        return _without_each(own, codes.sizes[nodes], cells.counts, self._a, self._rising)
+        codes, N, nodes = self.codes, cells.counts, np.array(parents)
+        own, sizes = codes.codes[nodes[:, None], cells.firsts], codes.sizes[nodes]
+        room = nodes, codes.names, np.empty(len(N), np.uint32), codes.firsts
+        _without_each(own, sizes, *room, N, N.copy(), self._terms, costs := np.empty(len(nodes)))
+        return costs
 
-    def with_each(self, nodes: Ints, cells: Cells) -> tuple[Floats, Floats]:
+    def with_each(self, nodes: Ints, cells: Cells) -> Floats:
         """For each of the discrete `nodes` as one more parent: the cost of the larger table, and
-        about what one effect in all cells would gain."""
-        codes, N = self.codes, cells.counts
-        joint = np.zeros((N.size, codes.indicators.shape[1]), np.uint16)
-        _add_up(codes.indicators, cells.of_row, self.y, N.shape[1], joint)
-        return _with_each(joint, N, codes.starts, nodes, cells.strength, self._a, self._rising)
+        in a second row about what one effect in all cells would gain."""
+        codes, N, width = self.codes, cells.counts, self.codes.indicators.shape[1]
+        joint, found = np.zeros((N.size, width), np.uint16), np.empty((2, len(nodes)))
+        _add_up(codes.indicators, cells.of_row, self.y, N, codes.totals, codes.names, joint)
+        tests = np.zeros((2 * N.shape[1] + 4, width), np.float32)
+        _test_each(joint, N, tests)
+        larger = np.empty((len(N) * codes.widest, N.shape[1]), np.int64)
+        _with_each(joint, N, tests, codes.starts, nodes, larger, self._terms, found)
+        return found
 
 
 @bare_subroutine
-def _evidence(N: Ints, s: int, a: Floats, rising: Floats) -> tuple[float, int]:
-    """The least cost of the table N, and the strength that gives it. The search starts at s."""
-    least, best, L, step = inf, s, N.shape[1], -1
-    start = s
-    while 0 <= s < len(a):
-        # A strong prior is nearly no effect, and would let chance in for nothing.
-        cost, shared = log(1 + a[s, L]) * 0.65 * (len(N) > 1), 0.0
-        for cell in range(len(N)):
-            size, k = 0, 0
-            for level in range(L + 1):
-                k = N[cell, level] if level < L else size
-                if k < _LISTED:
-                    term = rising[s, level, k]
-                else:
-                    x = a[s, level] + k
-                    term = (x - 0.5) * log(x) - x + log(2 * pi) / 2 + 1 / (12 * x)
-                term -= rising[s, level, 0]
-                cost, size = cost + (term if level == L else -term), size + k
-            shared += k * a[s, L] / (k + a[s, L])
-        # The prior's mean is from the rows, so cells pay for leaning on it more than one could.
-        cost += (L - 1) * log(max(shared / a[-1, L], 1.0)) / 2
-        better = 2 * cost < least
-        if better:
-            least, best = 2 * cost, s
-        if better and s + step >= 0:
-            s += step
-        elif step < 0 and best == start:
-            s, step = start + 1, 1
-        else:
-            break
-    return least, best
-
-
-@subroutine
-def _number(codes: Bytes, sizes: Ints, nodes: Ints, skipped: int) -> tuple[Ints, Ints]:
-    """Each row's cell among those that occur, and a row from each."""
-    n, count = codes.shape[1], 1
-    cells, firsts = np.zeros(n, np.int64), np.zeros(n, np.int64)
-    for k in range(len(nodes)):
-        if k != skipped:
-            x, size = codes[nodes[k]], sizes[nodes[k]]
-            for t in range(n):
-                cells[t] = cells[t] * size + x[t]
-            count *= size
-        if count > n or k == len(nodes) - 1:
-            names, count = np.zeros(count, np.int64), 0
-            for t in range(n):
-                if not names[cells[t]]:
-                    firsts[count], count = t, count + 1
-                    names[cells[t]] = count
-                cells[t] = names[cells[t]] - 1
-    return cells, firsts[:count]
-
-
-@kernel
-def _tabulate(
-    codes: Bytes, sizes: Ints, nodes: Ints, y: Ints, a: Floats, rising: Floats
-) -> tuple[Ints, Ints, Ints, float, int, float]:
-    cells, firsts = _number(codes, sizes, nodes, len(nodes))
-    N, closest = np.zeros((len(firsts), a.shape[1] - 1), np.int64), 0.0
-    for t in range(len(y)):
-        N[cells[t], y[t]] += 1
-    for cell in range(len(N)):
-        size = 0
-        for k in N[cell]:
-            closest, size = closest - 2 * k * log(max(k, 1)), size + k
-        closest += 2 * size * log(size)
-    cost, strength = _evidence(N, len(a) // 2, a, rising)
-    return cells, firsts, N, cost, strength, closest
-
-
-@kernel
-def _without_each(codes: Bytes, sizes: Ints, N: Ints, a: Floats, rising: Floats) -> Floats:
-    costs, nodes = np.zeros(len(sizes)), np.zeros(len(sizes), np.int64)
-    for k in range(len(nodes)):
-        nodes[k] = k
-    for k in range(len(nodes)):
-        cells, firsts = _number(codes, sizes, nodes, k)
-        merged = np.zeros((len(firsts), N.shape[1]), np.int64)
-        for cell in range(len(N)):
-            for level in range(N.shape[1]):
-                merged[cells[cell], level] += N[cell, level]
-        costs[k] = _evidence(merged, len(a) // 2, a, rising)[0]
-    return costs
+def _evidence(N: Ints, cells: int, terms: Floats) -> Any:
+    """The cost of a table of so many `cells`, at each strength."""
+    L, stride, one = N.shape[1], terms.shape[1], spread(1.0)
+    strength = load(terms, L * stride + _LISTED)
+    logs = shared = spread(0.0)
+    for cell in range(cells):
+        size = k = 0
+        for level in range(L + 1):
+            k, own = N[cell, level] if level < L else size, level * stride
+            if k < _LISTED:
+                term = load(terms, own + k)
+            else:
+                x = load(terms, own + _LISTED) + spread(k)
+                term = (x - spread(0.5)) * log1p(x - one) - x + spread(1 / 12) / x
+                term += spread(log(2 * pi) / 2) - load(terms, own + _LISTED + 1)
+            logs, size = logs + term if level == L else logs - term, size + k
+        shared += spread(k) * strength / (spread(k) + strength)
+    # A strong prior is nearly no effect, and would let chance in for nothing. Its mean is from the
+    # rows, so cells also pay for leaning on it more than one could.
+    leaning = log1p(greater(shared * spread(1 / _STRONGEST), one) - one)
+    return logs + logs + spread(1.3 * (cells > 1)) * log1p(strength) + spread(L - 1) * leaning
 
 
 @bare_kernel
-def _add_up(indicators: Bytes, cells: Ints, y: Ints, L: int, joint: NDArray[np.uint16]) -> None:
-    width = indicators.shape[1] // BYTES
+def _number(
+    codes: Bytes, sizes: Ints, nodes: Ints, names: Words, cells: Words, firsts: Ints
+) -> int:
+    """Write each row's cell among those that occur, and a row from each. Returns their count."""
+    n, count = len(cells), 1
+    for t in range(n):
+        cells[t] = 0
+    firsts[0] = 0
+    for k in range(len(nodes)):
+        x, size = codes[nodes[k]], sizes[nodes[k]]
+        for t in range(n):
+            cells[t] = cells[t] * size + x[t]
+        count *= size
+        if count > n or k == len(nodes) - 1:
+            for key in range(count):
+                names[key] = 0
+            count = 0
+            for t in range(n):
+                key = cells[t]
+                if names[key] == 0:
+                    firsts[count], count = t, count + 1
+                    names[key] = count
+                cells[t] = names[key] - 1
+    return count
+
+
+@bare_kernel
+def _tabulate(cells: Words, y: Bytes, N: Ints, terms: Floats, costs: Floats) -> float:
+    """Fill N and the `costs`. Returns the deviance of the cells' own shares."""
     for t in range(len(y)):
+        N[cells[t], y[t]] += 1
+    store(costs, 0, _evidence(N, len(N), terms))
+    closest = 0.0
+    for cell in range(len(N)):
+        size = 0
+        for level in range(N.shape[1]):
+            k = N[cell, level]
+            closest, size = closest - (2 * k * log(k) if k > 1 else 0.0), size + k
+        closest += 2 * size * log(size)
+    return closest
+
+
+@bare_kernel
+def _without_each(
+    codes: Bytes,
+    sizes: Ints,
+    nodes: Ints,
+    names: Words,
+    cells: Words,
+    firsts: Ints,
+    N: Ints,
+    merged: Ints,
+    terms: Floats,
+    costs: Floats,
+) -> None:
+    for k in range(len(costs)):
+        for a in range(len(costs)):
+            nodes[a] = a + (a >= k)
+        count = _number(codes, sizes, nodes[: len(costs) - 1], names, cells, firsts)
+        for cell in range(len(N)):
+            into = cells[cell]
+            for level in range(N.shape[1]):
+                merged[into, level] = N[cell, level] + merged[into, level] * (firsts[into] < cell)
+        costs[k] = -greatest(spread(0.0) - _evidence(merged, count, terms))
+
+
+@bare_kernel
+def _add_up(
+    indicators: Bytes, cells: Words, y: Bytes, N: Ints, totals: Counts, rows: Words, joint: Counts
+) -> None:
+    """Of each level in each cell. The fullest is what the others leave of the `totals`."""
+    L, width, fullest, count = N.shape[1], indicators.shape[1] // BYTES, 0, 0
+    for at in range(N.size):
+        fullest = at if N[at // L, at % L] > N[fullest // L, fullest % L] else fullest
+    for t in range(len(y)):
+        rows[count] = t
+        count += cells[t] * L + y[t] != fullest
+    for k in range(count):
+        t = rows[k]
         for c in range(width):
             add_bytes(joint, (cells[t] * L + y[t]) * width + c, indicators, t * width + c)
+    for c in range(len(totals)):
+        joint[fullest, c] = totals[c]
+    for at in range(len(joint)):
+        for c in range(len(totals) * (at != fullest)):
+            joint[fullest, c] -= joint[at, c]
 
 
-@kernel
-def _with_each(
-    joint: NDArray[np.uint16], N: Ints, starts: Ints, nodes: Ints, s: int, a: Floats, rising: Floats
-) -> tuple[Floats, Floats]:
-    # For every indicator at once: Pearson's statistic over the cells, and Cochran's pooled one.
-    (cells, L), width = N.shape, joint.shape[1]
-    room = np.zeros((2 * L + 4, width))
-    total, spread, inverse, excess = room[-1], room[-2], room[-3], room[-4]
+@bare_kernel
+def _test_each(joint: Counts, N: Ints, tests: NDArray[np.float32]) -> None:
+    """For every indicator at once: Cochran's pooled score of each level, their variances, and
+    then by how much Pearson's statistic over the cells exceeds what chance would give."""
+    (cells, L), width, single = N.shape, joint.shape[1], np.float32
+    excess, total, spreads, inverse = tests[2 * L], tests[-3], tests[-2], tests[-1]
     for cell in range(cells):
         size, present = 0, 0
-        for c in range(width):
-            total[c] = 0.0
         for y in range(L):
             size, present, row = size + N[cell, y], present + (N[cell, y] > 0), joint[cell * L + y]
             for c in range(width):
-                total[c] += row[c]
+                total[c] = single(row[c]) + total[c] * single(y > 0)
         if present < 2:
             continue
         for c in range(width):
-            spread[c] = total[c] * (1 - total[c] / size)
-            inverse[c] = 1 / (spread[c] + 1e-9)
-            excess[c] -= 1.5 * (present - 1) * (spread[c] > 1e-6)
+            spreads[c] = total[c] * (single(size) - total[c]) / single(size)
+            inverse[c] = single(1) / spreads[c] if spreads[c] > 0 else single(0)
+            excess[c] -= single(1.5 * (present - 1)) if spreads[c] > 0 else single(0)
         for y in range(L):
-            share, row, score, variance = (
-                N[cell, y] / size,
-                joint[cell * L + y],
-                room[y],
-                room[L + y],
-            )
+            share, row = single(N[cell, y] / size), joint[cell * L + y]
+            score, variance = tests[y], tests[L + y]
             for c in range(width if share else 0):
-                gap = row[c] - total[c] * share
+                gap = single(row[c]) - total[c] * share
                 excess[c] += gap * gap * inverse[c] / share
                 score[c] += gap
-                variance[c] += spread[c] * share * (1 - share)
+                variance[c] += spreads[c] * share * (single(1) - share)
 
-    costs, gains = np.zeros(len(nodes)), np.zeros(len(nodes))
+
+@bare_kernel
+def _with_each(
+    joint: Counts,
+    N: Ints,
+    tests: NDArray[np.float32],
+    starts: Ints,
+    nodes: Ints,
+    larger: Ints,
+    terms: Floats,
+    found: Floats,
+) -> None:
+    cells, L = N.shape
     for k in range(len(nodes)):
-        first, last, surplus = starts[nodes[k]], starts[nodes[k] + 1], 0.0
-        for c in range(first, last):
-            surplus, volume = surplus + excess[c], 1.0
+        first, levels = starts[nodes[k]], starts[nodes[k] + 1] - starts[nodes[k]] + 1
+        surplus, gain, volume = 0.0, 0.0, 1.0
+        for c in range(first, first + levels - 1):
+            surplus += tests[2 * L, c]
             for y in range(L):
-                gains[k] += room[y, c] ** 2 / (room[L + y, c] + 0.5)
-                volume *= 1 + room[L + y, c]
-            gains[k] -= log(volume)
-        gains[k], costs[k] = gains[k] * (1 - 1 / L), inf
-        if surplus > 6:  # Only then can the larger table pay.
-            levels = last - first + 1
-            larger = np.zeros((cells * levels, L), np.int64)
+                gain += tests[y, c] * tests[y, c] / (tests[L + y, c] + 0.5)
+                volume *= 1 + tests[L + y, c]
+                if volume > 1e200:
+                    gain, volume = gain - log(volume), 1.0
+        found[0, k], found[1, k] = inf, (gain - log(volume)) * (1 - 1 / L)
+        if surplus > _FAINT:  # Only then can the larger table pay.
             for cell in range(cells):
                 for y in range(L):
                     rest = N[cell, y]
@@ -232,5 +276,4 @@ def _with_each(
                         larger[cell * levels + x, y] = joint[cell * L + y, first + x - 1]
                         rest -= larger[cell * levels + x, y]
                     larger[cell * levels, y] = rest
-            costs[k] = _evidence(larger, s, a, rising)[0]
-    return costs, gains
+            found[0, k] = -greatest(spread(0.0) - _evidence(larger, cells * levels, terms))

@@ -12,9 +12,9 @@ from scipy.linalg import block_diag
 from tearless.arrays import Floats, Ints
 from tearless.jit import bare_kernel
 from tearless.scores.design import Design
-from tearless.scores.lanes import exp, greater, greatest, minus, padded, plus, times, total
+from tearless.scores.lanes import exp, greater, greatest, padded, total
 from tearless.scores.newton import Mode, Outcome
-from tearless.simd import LANES, load, multiply_add, spread, store
+from tearless.simd import LANES, load, spread, store
 
 _MOST_STEPS = 60
 _TOLERANCE = 1.0  # of the gain that a step promises
@@ -123,22 +123,22 @@ def _predict(
         for c in range(width):
             eta = spread(0.0)
             for a in range(places.shape[1]):
-                eta = multiply_add(spread(entries[t, a]), load(B, places[t, a] * width + c), eta)
+                eta += spread(entries[t, a]) * load(B, places[t, a] * width + c)
             store(mean, t * width + c, eta)
             top = greater(top, eta)
         shift = greatest(top)
         for c in range(width):
-            share = exp(minus(load(mean, t * width + c), spread(shift)))
+            share = exp(load(mean, t * width + c) - spread(shift))
             store(mean, t * width + c, share)
-            odds = plus(odds, share)
+            odds += share
         whole = total(odds)
         logs += sizes[t] * (shift + log(whole))
         for c in range(width):
-            share = times(load(mean, t * width + c), spread(sizes[t] / whole))
+            share = load(mean, t * width + c) * spread(sizes[t] / whole)
             store(mean, t * width + c, share)
             for a in range(places.shape[1]):
                 at = places[t, a] * width + c
-                store(expected, at, multiply_add(spread(entries[t, a]), share, load(expected, at)))
+                store(expected, at, load(expected, at) + spread(entries[t, a]) * share)
     return logs
 
 
@@ -149,9 +149,9 @@ def _inform(places: Ints, entries: Floats, sizes: Floats, mean: Floats, H: Float
     for t in range(len(places)):
         for c in range(width):
             share = load(mean, t * width + c)
-            w = multiply_add(times(share, spread(-1 / sizes[t])), share, share)
+            w = share + share * spread(-1 / sizes[t]) * share
             for a in range(places.shape[1]):
                 for b in range(a + 1):
                     product = entries[t, a] * entries[t, b] * (0.5 if a == b else 1.0)
                     at = (places[t, a] * P + places[t, b]) * width + c
-                    store(H, at, multiply_add(spread(product), w, load(H, at)))
+                    store(H, at, load(H, at) + spread(product) * w)

@@ -34,8 +34,8 @@ class Curve(NamedTuple):
 
     def __call__(self, P: Floats) -> Floats:
         values, (at, along) = np.array(self.values), locate(np.array(self.knots), P[:, self.parent])
-        rise: Floats = along[:, None] * (values[1:] - values[:-1]).take(at, 0)
-        return rise + values.take(at, 0)
+        rise = along[:, None] * (values[1:] - values[:-1]).take(at, 0)
+        return np.asarray(values.take(at, 0) + rise)
 
 
 class Warp(NamedTuple):

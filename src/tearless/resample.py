@@ -14,6 +14,7 @@ from tearless.context.clearing import cleared
 from tearless.dag.equivalence import Pair
 from tearless.dag.hidden import factor_names, unexplained
 from tearless.dag.record import Confidence, Edge, Record
+from tearless.dag.text import BENT
 from tearless.errors import InputError
 from tearless.model.changes import refitted
 from tearless.model.fitting import fitted, scores_for
@@ -49,25 +50,15 @@ def bootstrap(
     in_time &= not by_group(table)
     block = block_length(len(table.rows), table.lags) if in_time else 1
     weighed = () if options.published else tuple(map(record.ends, record.links))
-    loss, bent = None if options.published else options.loss, ("curve", "interaction", "spread")
-    curved = frozenset(e.target for e in record.links if e.shape in bent or options.loss != "l2")
+    loss = None if options.published else options.loss
+    curved = frozenset(e.target for e in record.links if e.shape in BENT or options.loss != "l2")
     # The table's scales need not travel to the workers.
     table = replace(table, preprocessing=Preprocessing())
     job = Resampling(table, refit, int(options.random_state), block, loss, weighed, curved)
 
-    outcomes: dict[int, Resample | str] = {}
-    monitor.report("Resampling", f"0 of {asked}")
-    nbytes, failure = table.rows.nbytes + table.moments.C.nbytes, ""
-    try:
-        with closing(run(job, asked, nbytes, options, monitor)) as results:
-            for k, outcome in results:
-                outcomes[k] = outcome
-                monitor.report("Resampling", f"{len(outcomes)} of {asked}")
-    except Exception as error:  # Whatever befell the workers, the graph is worth having.
-        failure = _cause(error)
-    in_order = [outcomes[k] for k in sorted(outcomes)]
-    fits = [outcome for outcome in in_order if not isinstance(outcome, str)]
-    refusals = [outcome for outcome in in_order if isinstance(outcome, str)]
+    outcomes, failure = _outcomes(job, asked, options, monitor)
+    fits = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    refusals = [outcome for outcome in outcomes if isinstance(outcome, str)]
 
     notices = list(record.report.notices)
     if len(outcomes) < asked:
@@ -85,11 +76,7 @@ def bootstrap(
         settings=record.report.settings | chosen,
         timed_out=record.report.timed_out or (monitor.timed_out and len(outcomes) < asked),
     )
-    both, frequent = (
-        rated(record.links + record.missed_links, fits)
-        if fits
-        else (record.links + record.missed_links, ())
-    )
+    both, frequent = rated(record.links + record.missed_links, fits)
     links, missed = both[: len(record.links)], both[len(record.links) :] + frequent
     return replace(record, links=links, missed_links=unexplained(record, missed), report=report)
 
@@ -147,6 +134,23 @@ class Resampling:
         return replace(kept, moments=replace(table.moments, n=EVIDENCE * table.moments.n))
 
 
+def _outcomes(
+    job: Resampling, asked: int, options: Options, monitor: Monitor
+) -> tuple[list[Resample | str], str]:
+    """Those that came in, in their order, and why the workers failed if they did."""
+    outcomes: dict[int, Resample | str] = {}
+    monitor.report("Resampling", f"0 of {asked}")
+    nbytes, failure = job.table.rows.nbytes + job.table.moments.C.nbytes, ""
+    try:
+        with closing(run(job, asked, nbytes, options, monitor)) as results:
+            for k, outcome in results:
+                outcomes[k] = outcome
+                monitor.report("Resampling", f"{len(outcomes)} of {asked}")
+    except Exception as error:  # Whatever befell the workers, the graph is worth having.
+        failure = _cause(error)
+    return [outcomes[k] for k in sorted(outcomes)], failure
+
+
 def by_group(table: Table) -> bool:
     """Whether whole groups are drawn. A few would make few different resamples."""
     return table.context.group is not None and table.context.group.max() + 1 >= FEWEST_GROUPS
@@ -156,16 +160,14 @@ def drawn_from(table: Table, block: int, rng: np.random.Generator) -> Table:
     """A resample. A group that is drawn twice becomes two groups."""
     group = table.context.group
     if group is None or not by_group(table):
-        several = len(table.context.conditions) > 1
-        drawn = (
-            _within_conditions(table, block, rng)
-            if several
-            else draw_rows(len(table.rows), block, rng)
-        )
+        # Each condition keeps its size, which the experimenter chose.
+        labels = table.context.condition
+        parts = [np.arange(len(table.rows))] if labels is None else _members(labels)
+        drawn = np.concatenate([rows[draw_rows(len(rows), block, rng)] for rows in parts])
         table = resampled(table, drawn)
         group = None if group is None else np.unique(group[drawn], return_inverse=True)[1]
     else:
-        members = np.split(group.argsort(kind="stable"), np.bincount(group).cumsum()[:-1])
+        members = _members(group)
         chosen = [members[g] for g in rng.integers(len(members), size=len(members))]
         table = resampled(table, drawn := np.concatenate(chosen))
         group = np.arange(len(chosen)).repeat([len(rows) for rows in chosen])
@@ -191,16 +193,15 @@ def draw_rows(n: int, block: int, rng: np.random.Generator) -> Ints:
     return (starts[:, None] + np.arange(block)).ravel()[:n] % n
 
 
-def _within_conditions(table: Table, block: int, rng: np.random.Generator) -> Ints:
-    """Each condition keeps its size, which the experimenter chose."""
-    labels = table.context.condition
-    assert labels is not None
-    parts = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
-    return np.concatenate([rows[draw_rows(len(rows), block, rng)] for rows in parts])
+def _members(labels: Ints) -> list[Ints]:
+    """The rows that have each label."""
+    return np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
 def rated(links: Edges, fits: Sequence[Resample]) -> tuple[Edges, Edges]:
     """The `links` with their confidence, and the frequent links that are not among them."""
+    if not fits:
+        return links, ()
     seen: defaultdict[tuple[int, int, int], dict[int, Edge]] = defaultdict(dict)
     for k, fit in enumerate(fits):
         for edge in fit.links:

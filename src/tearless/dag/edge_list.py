@@ -20,10 +20,14 @@ class EdgeList(NamedTuple):
     edges: list[tuple[int, int, int]]
 
 
+def unwrapped(graph: Any) -> Any:
+    """A simulation stands for its truth. A frame may have a column of that name."""
+    return graph if hasattr(graph, "shape") else getattr(graph, "truth", graph)
+
+
 def edge_list(graph: Any, best: bool = False) -> EdgeList:
     """With `best`, an arrow that is merely in doubt counts as it points in the best DAG."""
-    graph = graph if hasattr(graph, "shape") else getattr(graph, "truth", graph)
-    if isinstance(graph, Record):
+    if isinstance(graph := unwrapped(graph), Record):
         edges = [(edge.lag, edge.source, edge.target) for edge in graph.links]
         kept = doubted(graph) if best else ()
         edges += [

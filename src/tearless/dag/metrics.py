@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from tearless.dag.conditions import as_parents
-from tearless.dag.edge_list import EdgeList, edge_list, matched
+from tearless.dag.edge_list import EdgeList, edge_list, matched, unwrapped
 from tearless.dag.equivalence import Pair, Pattern, cpdag
 from tearless.dag.record import Record
 from tearless.errors import InputError
@@ -53,13 +53,11 @@ def compare(estimate: Any, truth: Any) -> Comparison:
     unlinked = d * (d - 1) // 2 + lags * d * d - len(true)
     hits = _hits(truth, place, (lags + 1) * d) or _hits(estimate, list(range(d)), (lags + 1) * d)
     our_class = _class_marks(_marks(edge_list(estimate, True), list(range(ours.d)), d), d, hits)
-    classes = (
-        our_class.items() ^ _class_marks(_marks(edge_list(truth, True), place, d), d, hits).items()
-    )
+    true_class = _class_marks(_marks(edge_list(truth, True), place, d), d, hits)
     return Comparison(
         shd=extra + missing + turned,
         errors=extra + missing + len(differing),
-        cpdag_shd=len({link for link, _ in classes}),
+        cpdag_shd=len({link for link, _ in our_class.items() ^ true_class.items()}),
         fdr=false / max(len(found), 1),
         tpr=right / max(len(true), 1),
         fpr=min(false / max(unlinked, 1), 1.0),
@@ -84,7 +82,7 @@ def _marks(graph: EdgeList, place: list[int], d: int) -> Marks:
 
 
 def _hits(graph: Any, place: list[int], first: int) -> list[Pair]:
-    graph = graph if hasattr(graph, "shape") else getattr(graph, "truth", graph)
+    graph = unwrapped(graph)
     return as_parents(graph, place, first) if isinstance(graph, Record) else []
 
 

@@ -23,8 +23,7 @@ class Held:
         # The rows may be the user's own array, which is theirs to change.
         self.sample = table and replace(table, rows=table.rows.copy())
         cells = table.moments.n * len(table.moments.C) if table else 0
-        sampled = table and 0 < table.rows.size < cells <= _MOST_CELLS
-        sampled = sampled and table and table.context.plain
+        sampled = table and table.context.plain and 0 < table.rows.size < cells <= _MOST_CELLS
         self._data: Any = data if sampled else None
         self._options: ReadOptions | None = options if sampled else None
 

@@ -105,20 +105,19 @@ def _fitted(graph: R, table: Table, loss: str, choose: bool) -> R:
     rank, shared = len(factor_names(graph)), [graph.ends(edge) for edge in graph.hidden_links]
     if rank and loss != "l2":
         raise InputError("A graph with hidden factors needs the l2 loss.")
+    graph = replace(graph, conditions=(), changes=())
     if len(table.context.conditions) > 1:
         graph = refitted(graph, reasons, of_equal_weight(cleared(table)), choose)
     elif rank:
         plain = of_equal_weight(cleared(table))
         graph = with_model(graph, plain, reasons, shared, rank, loss, None)
         graph = with_equations(graph, table) if plain.clearing else graph
-        graph = replace(graph, conditions=(), changes=())
     else:
         links, equations, laws = fitted_in_context(table, reasons, loss, choose and loss == "l2")
         graph = replace(graph, links=links, equations=equations, mechanisms=laws)
         if shared:
             plain = of_equal_weight(cleared(table))
             graph = replace(graph, hidden_links=hidden_links(plain, reasons, shared, None))
-        graph = replace(graph, conditions=(), changes=())
     rows = round(table.moments.n)
     model: Any = "linear" if loss == "l2" else loss
     return replace(

@@ -30,10 +30,8 @@ class System:
         inputs: list[list[int]] = [[] for _ in range(d)]
         weights: list[list[tuple[float, ...]]] = [[] for _ in range(d)]
         for edge in graph.links:
-            first, rows = (
-                starts[edge.source] + edge.lag * self.q,
-                edge.coefficients or [(edge.weight,)],
-            )
+            first = starts[edge.source] + edge.lag * self.q
+            rows = edge.coefficients or [(edge.weight,)]
             inputs[edge.target] += range(first, first + len(rows))
             weights[edge.target] += rows
         self._inputs = [np.array(each, dtype=np.int64) for each in inputs]
@@ -47,11 +45,10 @@ class System:
         total: Floats = state[..., self._inputs[j]] @ self._weights[j]
         return total
 
-    def propagate(self, state: Floats, held: frozenset[int] = frozenset()) -> None:
-        """Add its parents' part to each node that is not held, parents first."""
+    def propagate(self, state: Floats) -> None:
+        """Add its parents' part to each node, parents first."""
         for j in self.order:
-            if j not in held:
-                state[..., self.blocks[j]] += self.drive(j, state)
+            state[..., self.blocks[j]] += self.drive(j, state)
 
     def advance(self, state: Floats) -> None:
         """Let a step of time pass: the present becomes the first lag, and starts again from 0."""

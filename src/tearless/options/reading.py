@@ -103,8 +103,11 @@ class ReadOptions:
     n_jobs: int | None = option(None, "Running", "Cores to use. By default, or with -1, all.", jobs)
 
     @property
+    def weight_columns(self) -> list[str]:
+        return [key for key in (self.frequencies, self.sampling_weights) if key is not None]
+
+    @property
     def key_columns(self) -> list[str]:
         """The columns that describe the rows, and are no nodes."""
-        named = self.time, self.series, self.condition, self.group
-        weights = self.frequencies, self.sampling_weights
-        return [*dict.fromkeys(str(key) for key in (*named, *weights) if key is not None)]
+        named = self.time, self.series, self.condition, self.group, *self.weight_columns
+        return [*dict.fromkeys(str(key) for key in named if key is not None)]

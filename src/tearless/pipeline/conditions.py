@@ -108,26 +108,16 @@ def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, 
     scores = experiment.scores()
     effort = effort._replace(exact=options.method == "exact" and is_feasible(scores))
     found = refine(scores, [starts.from_dag(within)], effort)
-    kept = _borne_out(scores, lines := found.parents, experiment.settings, effort)
+    kept = _borne_out(scores, found.parents, experiment.settings, effort)
     if (batches := experiment.batches(kept)).any():
         scores = with_shifts_at(scores, 0.0, batches)
         found = refine(scores, [starts.from_dag(within)], effort)
 
-    states = experiment.states(experiment.scores(), found.parents)
-    own = np.zeros(len(states), bool)
-    if options.model != "linear" and not monitor.expired():
-        own = experiment.doubtful(found.parents, states)
-    if not experiment.affords(own):
-        own[:], task.settings["model"] = False, "linear"
-    if own.any():
-        monitor.report("Choosing models")
-        laws = experiment.sampled.laws(own, found.parents, states, search=True)
-        richer = with_shifts_at(experiment.sampled.scores(laws), 0.0, batches)
-        own &= not all(_is_line(richer, found.parents, j) for j in laws)
-    if own.any():
+    own, richer = _own_models(task, experiment, found.parents, batches)
+    if richer:
         scores, effort = richer, effort._replace(restarts=options.restarts or 0, exact=False)
         found = refine(scores, [starts.from_dag(found.parents)], effort)
-    if found.parents is not lines:
+    if batches.any() or richer:
         kept = _borne_out(scores, found.parents, experiment.settings, effort)
     if (kept != found.parents).any():
         linked, (allowed, required) = kept.copy(), gaussian.constraints
@@ -143,6 +133,25 @@ def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, 
         else {"restarts": found.restarts}
     )
     return scores, own, found
+
+
+def _own_models(
+    task: Task, experiment: Experiment, dag: Bools, batches: Bools
+) -> tuple[Bools, Scores | None]:
+    """The columns that get models of their own and, if any do, the scores with those."""
+    none = np.zeros(dag.shape[1], bool)
+    if task.options.model == "linear" or task.monitor.expired():
+        return none, None
+    states = experiment.states(experiment.scores(), dag)
+    if not (own := experiment.doubtful(dag, states)).any():
+        return none, None
+    if not experiment.affords(own):
+        task.settings["model"] = "linear"
+        return none, None
+    task.monitor.report("Choosing models")
+    laws = experiment.sampled.laws(own, dag, states, search=True)
+    scores = with_shifts_at(experiment.sampled.scores(laws), 0.0, batches)
+    return (none, None) if all(_is_line(scores, dag, j) for j in laws) else (own, scores)
 
 
 def _is_line(scores: Scores, dag: Bools, j: int) -> bool:

@@ -271,10 +271,8 @@ class _Tester:
         """Whether i matters to j jointly with another parent, as in an exclusive or."""
         cases = self._cases([i, j, *others])
         basis = self._basis(j, others, [], cases)
-        R, own = (
-            self._residuals(j, basis, cases, spread=False),
-            self._values(self._lines([i]), cases),
-        )
+        R = self._residuals(j, basis, cases, spread=False)
+        own = self._values(self._lines([i]), cases)
         products = _outside(basis, own)[:, None] * self._values(self._lines(others), cases)
         F = _outside(basis, products.reshape(-1, len(cases)))
         z = np.abs(F @ R.T) / np.sqrt(
@@ -319,9 +317,9 @@ class _Tester:
         targets = targets[:, some := features.some]
         for _ in range(0 if self.straight else _ROUNDS):
             R = features.outside(targets)
-            sizes = [*np.abs(R[:1])] * (j in self.bent_nodes) + [*bend(targets[1:][:4])] * bool(
-                others
-            )
+            # The size of j's noise and the others' bends are tested too, so they are adjusted too.
+            sizes = [np.abs(R[0])] if j in self.bent_nodes else []
+            sizes += list(bend(targets[1:5])) if others else []
             if not features.grow(np.vstack([R, features.outside(stacked(sizes, len(some)))])):
                 break
         if features.m == len(cases):

@@ -45,10 +45,8 @@ def implied(graph: Record, question: Question, turn: Callable[[list[Pair]], Reco
             f"The graph has no path from {cause!r} to {outcome!r}, which does not show that there "
             "is no effect. It holds no rows: pass the data to estimate it."
         )
-    blank, names = (
-        Effect(cause, question.outcome(graph), (), notices=(_NO_ROWS,)),
-        question.names(graph),
-    )
+    blank = Effect(cause, question.outcome(graph), (), notices=(_NO_ROWS,))
+    names = question.names(graph)
     in_one_class = not any(question.x in edge for edge in doubted(graph))
     if in_one_class and (scale := _linear_scale(graph, question)) is not None:
         found = total_effect(graph, cause, outcome, question.lag)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import attrgetter
 from pathlib import Path
@@ -99,19 +99,15 @@ def stacked(
     return source
 
 
+@dataclass
 class _Placing:
     """Moves a block's columns to their `places`, and writes its table's label in those `added`."""
 
-    def __init__(
-        self, places: dict[int, int], width: int, added: list[int], label: str, start: int
-    ) -> None:
-        self.places, self.width, self.added, self.label, self.start = (
-            places,
-            width,
-            added,
-            label,
-            start,
-        )
+    places: dict[int, int]
+    width: int
+    added: list[int]
+    label: str
+    start: int
 
     def __call__(self, block: Block) -> Block:
         numbers, start = np.full((block.size, self.width), np.nan), self.start + block.start

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tearless.errors import InputError, unknown
-from tearless.io.sources.block import Block
+from tearless.io.sources.block import Block, joined
 from tearless.io.tables.limits import check_width
 from tearless.options import ReadOptions
 
@@ -43,6 +43,11 @@ class Source:
     bare: bool = False  # a numeric array, whose columns are known by position alone
     remote: bool = False  # its rows are on a cluster, and must stay there
     sample_size: int | None = None  # as the file of a covariance matrix states it
+
+    def whole(self, names: Sequence[object] | None = None) -> Block:
+        """All rows, of these columns or else of all."""
+        columns = None if names is None else [self.names.index(str(name)) for name in names]
+        return joined(list(self.each(partial(_only, columns))))
 
     def mapped(self, change: Callable[[Block], Block]) -> "Source":
         """The same rows, of which each block is changed as it is read."""
@@ -87,3 +92,7 @@ def choose(
         name, count = Counter(names).most_common(1)[0]
         raise InputError(f"{count} columns are named {name!r}. Give each a name of its own.")
     return chosen, names, left_out
+
+
+def _only(columns: list[int] | None, block: Block) -> Block:
+    return block if columns is None else block.only(columns)

@@ -86,11 +86,8 @@ def every_row(source: Source, encoder: Encoder, sample: Floats, options: ReadOpt
 
 def _from_survey(scatter: Scatter, columns: list[int]) -> Moments | None:
     """The moments that spare a second pass, unless extreme units have cost them their digits."""
-    mean, C, d = (
-        scatter.mean[columns],
-        scatter.S[np.ix_(columns, columns)] / scatter.n,
-        len(columns),
-    )
+    mean, d = scatter.mean[columns], len(columns)
+    C = scatter.S[np.ix_(columns, columns)] / scatter.n
     if (1e-6 * abs(mean) + 1e-100 < np.sqrt(C.diagonal().clip(0))).all() and C.trace() < 1e200:
         return Moments(scatter.n, mean, C, np.arange(d + 1), np.ones(d, np.int64))
     return None

@@ -11,7 +11,7 @@ import numpy as np
 
 from tearless.arrays import Floats, Ints
 from tearless.errors import InputError
-from tearless.io.sources.block import Block, joined
+from tearless.io.sources.block import Block
 from tearless.io.sources.source import Source
 from tearless.io.sources.spelling import is_key
 from tearless.io.tables import identifiers
@@ -38,7 +38,7 @@ def expanded(source: Source, options: ReadOptions) -> Source:
 
     Where that would be too many, the copies are fewer and each keeps a frequency above 1.
     """
-    block = joined(list(source.each(_itself)))
+    block = source.whole()
     copies, numbers = np.ones(block.size), block.numbers
     if options.sampling_weights is not None:
         copies *= _weights(source, block, options.sampling_weights) > 0
@@ -66,7 +66,7 @@ def expanded(source: Source, options: ReadOptions) -> Source:
 def is_thinned(source: Source, options: ReadOptions) -> bool:
     """Whether the rows of an expanded source still have frequencies."""
     name = options.frequencies
-    return name is not None and bool(whole_column(source, name).numbers.max() > 1)
+    return name is not None and bool(source.whole([name]).numbers.max() > 1)
 
 
 def followed_identifier(source: Source, sample: Block, options: ReadOptions) -> str | None:
@@ -98,7 +98,7 @@ def read_context(
 
     def column(name: str) -> Block:
         if whole and sample.size < source.n:
-            return whole_column(source, name)
+            return source.whole([name])
         return sample.only([source.names.index(str(name))])
 
     def members(name: str | None, of: str) -> Ints | None:
@@ -134,9 +134,8 @@ def read_context(
             if not context.in_time or (np.diff(time) > 0).all():
                 return _timed(context, time, dated)
     if options.lags:  # Some rows will serve only as history, so the others are counted now.
-        runs = next(
-            r for r in (series, context.group, np.zeros(source.n, np.int64)) if r is not None
-        )
+        runs = context.group if series is None else series
+        runs = np.zeros(source.n, np.int64) if runs is None else runs
         order = runs.argsort(kind="stable")
         return replace(context, time=1.0 * (order.argsort() - runs[order].searchsorted(runs)))
     if sample.size < source.n and not whole and series is None:
@@ -148,7 +147,7 @@ def weighed(table: Table, source: Source, options: ReadOptions) -> Table:
     """With the moments of its rows under their weights, and as many rows as these are worth."""
     n, weight = float(len(table.rows)), table.context.weight
     if options.frequencies is not None:
-        counts = whole_column(source, options.frequencies).numbers[:, 0]
+        counts = source.whole([options.frequencies]).numbers[:, 0]
         n = float(counts.sum())
         if options.sampling_weights is not None and weight is not None:
             n = float(weight.sum() ** 2 / (weight**2 / counts).sum())
@@ -222,15 +221,3 @@ def _over_copies(block: Block, rows: Ints, function: Callable[[Block], Any]) -> 
     step = block_rows(block.numbers.shape[1])
     for top in range(0, len(rows), step):
         yield function(block.take(rows[top : top + step])._replace(start=top))
-
-
-def whole_column(source: Source, name: str) -> Block:
-    return joined(list(source.each(partial(_only, source.names.index(str(name))))))
-
-
-def _itself(block: Block) -> Block:
-    return block
-
-
-def _only(j: int, block: Block) -> Block:
-    return block.only([j])

@@ -48,18 +48,15 @@ def blank_wild(
     suspects = (reach > _SUSPECT * extent.spread)[encoder.positions].nonzero()[0].tolist()
     if not (suspects := [k for k in suspects if encoder.columns[k].has_units]):
         return []
-    columns, extent = (
-        encoder.starts[suspects],
-        extent.only([encoder.positions[k] for k in suspects]),
-    )
+    columns = encoder.starts[suspects]
+    extent = extent.only([encoder.positions[k] for k in suspects])
     fences = Fences(columns, *np.transpose([_fence(sample, j, source.n) for j in columns]))
     for k, j in enumerate(columns if runs is not None else ()):
         distance = abs(sample[:, j] - fences.median[k])
         if _is_a_condition(distance > fences.unusual[k], distance > fences.wild[k], runs):
             fences.unusual[k] = fences.wild[k] = np.inf
-    if not (
-        np.maximum(extent.high - fences.median, fences.median - extent.low) > fences.wild
-    ).any():
+    reach = np.maximum(extent.high - fences.median, fences.median - extent.low)
+    if not (reach > fences.wild).any():
         return []
     encoder.fences = fences
     counts, first = Counter[str](), 0

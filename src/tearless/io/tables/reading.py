@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,6 @@ from tearless.io.tables.keys import (
     is_thinned,
     read_context,
     weighed,
-    whole_column,
 )
 from tearless.io.tables.kinds import Typed, infer
 from tearless.io.tables.limits import check_size
@@ -64,10 +64,8 @@ def read_table(
         if options.key_columns and not (options.time or options.series):
             raise InputError(f"A matrix has no rows for {options.key_columns[0]!r} to describe.")
         return from_covariance(source, options, keep_rows)
-    if weights := [
-        key for key in (options.frequencies, options.sampling_weights) if key is not None
-    ]:
-        refuse_remote(source, f"The use of {weights[0]!r}")
+    for name in options.weight_columns[:1]:
+        refuse_remote(source, f"The use of {name!r}")
         source = expanded(source, options)
     found = survey(source, seed)
     if is_covariance(found.sample, source.names):
@@ -77,80 +75,128 @@ def read_table(
         )
     keep_all = as_published and source.bare
     source, found, dummies = _repaired(source, found, options, seed)
-    settled = options.independent or options.group or options.series or source.remote
-    if not (as_published or settled) and (
-        name := followed_identifier(source, found.sample, options)
-    ):
-        options = replace(options, group=name)
-        source.notices.append(
-            f"{name!r} repeats, and the columns follow it, so it is taken for the `group`. "
-            "To keep it as a variable, give it a type in `types`."
-        )
-    keys = options.key_columns
-    typed = infer(source, found, _typing(options, dummies), keys, keep_all)
-    given = {
-        *map(str, () if options.columns is None else options.columns),
-        *map(str, options.types or ()),
-    }
-    open_ = {j: column for j, column in typed.columns.items() if column.name not in given}
-    if not as_published and (groups := repairs.find_dummies(source.names, found.sample, open_)):
-        for name, members in groups.items():
-            dummies |= {source.names[j]: name for j in members}
-            source.notices.append(notices.merged(name, [source.names[j] for j in members]))
-        source = repairs.with_categories(source, groups, ())
+    options = options if as_published else _with_evident_group(source, found, options)
+    typed = infer(source, found, _typing(options, dummies), options.key_columns, keep_all)
+    if not as_published and (merged := _merged_dummies(source, found, typed, options)):
+        source, dummies = merged[0], dummies | merged[1]
         found = survey(source, seed)
-        typed = infer(source, found, _typing(options, dummies), keys, keep_all)
-    told = source.notices + [
-        notices.set_aside(source.names[j], typed.aside[j]) for j in typed.aside
-    ]
+        typed = infer(source, found, _typing(options, dummies), options.key_columns, keep_all)
+    unusable = {source.names[j]: reason for j, reason in typed.aside.items()}
+    told = [*source.notices, *starmap(notices.set_aside, unusable.items())]
     if not typed.columns:
         raise InputError(" ".join(["The table has no column to learn from.", *told[:8]]))
-    described = [key for key in keys if key not in map(str, (options.time, options.series))]
-    if (keys and not options.lags) or described or options.lags == "auto":
-        keep_rows = keep_rows or keys != [options.frequencies] or is_thinned(source, options)
-        if keep_rows and found.sample.size < source.n:
-            refuse_remote(source, f"The use of {keys[0]!r}" if keys else "`lags`")
-    dates = [source.names[j] for j, reason in typed.aside.items() if reason == "timestamps"]
-    dates *= not (as_published or options.independent)
+
+    keep_rows = _keys_need_all_rows(source, found, options) or keep_rows
+    may_be_timed = not (as_published or options.independent)
+    dates = [name for name in unusable if may_be_timed and unusable[name] == "timestamps"]
     context = read_context(source, found.sample, options, dates, keep_rows or bool(options.lags))
+    repeats_count = as_published or options.keep_duplicates or options.lags or _row_keys(options)
     if options.lags == "auto":  # Their number is chosen later.
-        options, described = replace(options, lags=0), [*described, "lags"]
+        options = replace(options, lags=0)
     elif options.lags and runs_of(context) is not None:
         options = replace(options, series=options.series or options.group)
 
     encoder = _encoder(source, found, typed, options, keep_rows)
     sample = encoder.plain(found.sample)
-    if options.decimal is None and not as_published:
-        refuse_thousands(encoder, sample, found.extent)
-    ranked = options.transform == "rank"
-    blanks_wild = not (ranked or as_published or options.keep_wild)
-    preprocessing = Preprocessing(
-        blanks_wild, encoder.scales(sample) if ranked else {}, dummies, options.series
-    )
-    encoder.take_ranks(preprocessing.scales)
-    if blanks_wild:
-        runs = None
-        if options.condition is not None:
-            runs = coded(found.sample, source.names.index(str(options.condition)), "")[0]
-        told += blank_wild(encoder, sample, source, found.extent, runs)
-        refuse_codes(encoder, sample, found.extent, runs)
+    steps, wild = _preprocess(encoder, sample, source, found, options, as_published)
+    told += wild
     if not keep_all:
         told += notices.numbering(encoder.columns, encoder.positions, found, source.n)
     table = gather(source, found, encoder, sample, options, seed, keep_rows, monitor, context)
     _refuse_overflow(table, found, encoder)
-    if weights and (options.sampling_weights is not None or is_thinned(source, options)):
+    if options.sampling_weights is not None or is_thinned(source, options):
         table = weighed(table, source, options)
 
-    aside = [*source.left_out, *keys, *dummies, *(source.names[j] for j in typed.aside)]
-    if not (keep_all or keep_copies) and (copies := find_copies(table.moments, table.rows)):
-        names = table.names
-        told += [notices.copied(names[j], names[i]) for j, i in copies.items()]
-        aside += [names[j] for j in copies]
-        table = permuted(table, np.delete(np.arange(len(names)), list(copies)))
-    if not (as_published or options.keep_duplicates or options.lags or described):
-        table = without_duplicates(table)
-    told += [*table.notices, *notices.about_columns(table.columns, table.moments)]
-    return replace(table, notices=tuple(told), set_aside=tuple(aside), preprocessing=preprocessing)
+    table = replace(
+        table,
+        notices=(*told, *table.notices),
+        set_aside=(*source.left_out, *options.key_columns, *dummies, *unusable),
+        preprocessing=replace(steps, dummies=dummies),
+    )
+    table = table if keep_all or keep_copies else _without_copies(table)
+    table = table if repeats_count else without_duplicates(table)
+    about = notices.about_columns(table.columns, table.moments)
+    return replace(table, notices=(*table.notices, *about))
+
+
+def _with_evident_group(source: Source, found: Survey, options: ReadOptions) -> ReadOptions:
+    """With an identifier that the columns follow as the `group`, unless the user has spoken."""
+    settled = options.independent or options.group or options.series or source.remote
+    if settled or not (name := followed_identifier(source, found.sample, options)):
+        return options
+    source.notices.append(
+        f"{name!r} repeats, and the columns follow it, so it is taken for the `group`. "
+        "To keep it as a variable, give it a type in `types`."
+    )
+    return replace(options, group=name)
+
+
+def _merged_dummies(
+    source: Source, found: Survey, typed: Typed, options: ReadOptions
+) -> tuple[Source, dict[str, str]] | None:
+    """With a category for each set of dummies that nobody named, and which each became part of."""
+    given = {*map(str, () if options.columns is None else options.columns)}
+    given.update(map(str, options.types or ()))
+    open_ = {j: column for j, column in typed.columns.items() if column.name not in given}
+    if not (groups := repairs.find_dummies(source.names, found.sample, open_)):
+        return None
+    members = {name: [source.names[j] for j in group] for name, group in groups.items()}
+    source.notices += starmap(notices.merged, members.items())
+    dummies = {member: name for name in members for member in members[name]}
+    return repairs.with_categories(source, groups, ()), dummies
+
+
+def _row_keys(options: ReadOptions) -> list[str]:
+    """The key columns that say more of a row than its place in time."""
+    return [
+        key for key in options.key_columns if key not in map(str, (options.time, options.series))
+    ]
+
+
+def _keys_need_all_rows(source: Source, found: Survey, options: ReadOptions) -> bool:
+    """A sample will do for rows that were expanded in full, or that carry their own history."""
+    keys = options.key_columns
+    if keys == [options.frequencies]:
+        return is_thinned(source, options)
+    needed = options.lags == "auto" or bool(_row_keys(options) if options.lags else keys)
+    if needed and found.sample.size < source.n:
+        refuse_remote(source, f"The use of {keys[0]!r}" if keys else "`lags`")
+    return needed
+
+
+def _preprocess(
+    encoder: Encoder,
+    sample: Floats,
+    source: Source,
+    found: Survey,
+    options: ReadOptions,
+    as_published: bool,
+) -> tuple[Preprocessing, list[str]]:
+    """Have the encoder take ranks, or blank wild values. Returns what it will do, and notices."""
+    if options.decimal is None and not as_published:
+        refuse_thousands(encoder, sample, found.extent)
+    if options.transform == "rank":
+        encoder.take_ranks(scales := encoder.scales(sample))
+        return Preprocessing(scales=scales, series=options.series), []
+    if as_published or options.keep_wild:
+        return Preprocessing(series=options.series), []
+    runs = None
+    if options.condition is not None:
+        runs = coded(found.sample, source.names.index(str(options.condition)), "")[0]
+    told = blank_wild(encoder, sample, source, found.extent, runs)
+    refuse_codes(encoder, sample, found.extent, runs)
+    return Preprocessing(blanks_wild=True, series=options.series), told
+
+
+def _without_copies(table: Table) -> Table:
+    names, copies = table.names, find_copies(table.moments, table.rows)
+    if not copies:
+        return table
+    return replace(
+        permuted(table, np.delete(np.arange(len(names)), list(copies))),
+        notices=(*table.notices, *(notices.copied(names[j], names[i]) for j, i in copies.items())),
+        set_aside=(*table.set_aside, *(names[j] for j in copies)),
+    )
 
 
 def encode(
@@ -183,7 +229,7 @@ def conditions_in(data: Any, options: ReadOptions) -> list[str]:
     """The condition of each row that `encode` gives."""
     options = with_condition(data, replace(options, columns=None, drop=None, types=None))
     source = _opened(data, options, None, Monitor(), least=1)
-    codes, labels = coded(whole_column(source, str(options.condition)), 0, blank=BLANK)
+    codes, labels = coded(source.whole([options.condition]), 0, blank=BLANK)
     if options.lags:
         codes = codes[histories(replace(source, n=len(codes), counted=True), options)[0][:, 0]]
     return [labels[code] for code in codes.tolist()]
@@ -222,10 +268,8 @@ def states(
         return present, rows
     source = _opened(data, replace(options, columns=found, types=None), None, Monitor(), least=1)
     survey(source, 0)  # It counts the rows.
-    index, past = (
-        histories(source, options)[0],
-        np.full((len(rows), options.lags, rows.shape[1]), np.nan),
-    )
+    index = histories(source, options)[0]
+    past = np.full((len(rows), options.lags, rows.shape[1]), np.nan)
     past[index[:, 0]] = rows[index[:, 1:]]
     return present, np.hstack([rows, past.reshape(len(rows), -1)])
 

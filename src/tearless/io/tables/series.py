@@ -1,14 +1,13 @@
 """Time series: which earlier rows are the lagged copies of each row."""
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tearless.arrays import Bools, Floats, Ints
 from tearless.errors import InputError
-from tearless.io.sources.block import Block, joined
+from tearless.io.sources.block import Block
 from tearless.io.sources.source import Source
 from tearless.options import ReadOptions
 from tearless.wording import counted, quoted
@@ -21,7 +20,7 @@ def histories(source: Source, options: ReadOptions) -> tuple[Ints, str]:
     """
     lags = options.lags
     given = [str(key) for key in (options.time, options.series) if key is not None]
-    keys = joined(list(source.each(partial(_only, [source.names.index(key) for key in given]))))
+    keys = source.whole(given)
     for k, name in enumerate(given):
         refuse_empty(keys, k, name, source.unit)
     series = np.zeros(source.n, np.int64)
@@ -64,10 +63,6 @@ def refuse_empty(keys: Block, k: int, name: str, unit: str, among: str = "series
             f"Column {name!r}, {unit} {keys.places[empty.argmax()]}, is empty, so the "
             f"row has no place in a {among}."
         )
-
-
-def _only(columns: list[int], block: Block) -> Block:
-    return block.only(columns)
 
 
 def _one_step(steps: Floats, within: Bools) -> Bools:

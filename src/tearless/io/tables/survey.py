@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tearless.arrays import Floats, Ints
-from tearless.io.sources.block import Block, Words, joined
+from tearless.io.sources.block import Block, Words
 from tearless.io.sources.source import Source
 from tearless.io.tables.limits import MAX_LEVELS
 from tearless.table.extent import Extent
@@ -40,7 +40,7 @@ def survey(source: Source, seed: int) -> Survey:
     """
     size = sample_size(len(source.names))
     if source.counted and source.n <= size:
-        sample = joined(list(source.each(_itself)))
+        sample = source.whole()
         return Survey(sample, Extent.of(sample.numbers), set(sample.words))
     reservoir, total = _Reservoir(size, len(source.names)), None
     for lots, hopeful, summary in source.each(partial(_look, seed, size, source.n)):
@@ -65,10 +65,6 @@ def tallies(source: Source, sample: Block, columns: Sequence[int]) -> dict[int, 
             if len(total) <= MAX_LEVELS:
                 total.update(counts[j])
     return totals
-
-
-def _itself(block: Block) -> Block:
-    return block
 
 
 class _Summary(NamedTuple):

@@ -106,8 +106,16 @@ def headings(graph: Record) -> dict[str, str]:
     shapes = {graph.shape(edge) for edge in edges}
     free = any(edge.standardized is not None for edge in edges)
     resamples = graph.report.settings.get("resamples", "several")
-    weight = "The change in the effect for one more unit of the cause, in their own units, with "
-    weight += "its other causes held still."
+    strength = (
+        "How many standard deviations the effect moves, typically, as the cause moves by one of "
+        "its own. It has no units, so edges can be compared."
+    )
+    if "spread" in shapes:
+        strength += " A change of spread alone does not count in it."
+    weight = (
+        "The change in the effect for one more unit of the cause, in their own units, with its "
+        "other causes held still."
+    )
     if graph.mechanisms:
         weight += " For a count, a rating or a chance, it is an average over the rows."
     if shapes.intersection(BENT):
@@ -119,19 +127,15 @@ def headings(graph: Record) -> dict[str, str]:
         weight += " The range is a 95% interval."
     elif any(edge.std_error for edge in edges):
         weight += " ± gives its standard error."
+    if graph.hidden_links:
+        weight += " At a hidden cause, it is the correlation that this adds."
     return {
         "source": "A name such as x[t-2] is the value of x two steps earlier." * bool(graph.lags),
-        "strength": "How many standard deviations the effect moves, typically, as the cause moves "
-        "by one of its own. It has no units, so edges can be compared."
-        + " A change of spread alone does not count in it."
-        * ("spread" in shapes)
-        if free
-        else "The size of the edge's weight.",
+        "strength": strength if free else "The size of the edge's weight.",
         "shape": " ".join(
             f"“{shape.capitalize()}”: {SHAPES[shape]}" for shape in SHAPES if shape in shapes
         ),
-        "weight": weight
-        + " At a hidden cause, it is the correlation that this adds." * bool(graph.hidden_links),
+        "weight": weight,
         "probability": "That the two are directly linked, over all the graphs that fit nearly as "
         "well. It takes the models to be right, and every common cause to be measured.",
         "direction_probability": "That it then points from left to right. An arrow needs 95%.",
@@ -230,22 +234,10 @@ def assumptions(graph: Record) -> list[str]:
     chosen = options.get("model") != "linear" and any(edge.shape for edge in graph.links)
     model = "auto" if chosen and graph.model == "linear" else graph.model
     sentences = [
-        "Any columns may share hidden causes. An arrow says that one column is a cause of the "
-        "other, perhaps through others. A weight may hold a hidden cause's part too."
-        if graph.is_ancestral
-        else "But for the hidden causes that are shown, nothing outside the table drives two of "
-        "its columns. Any other shows up as an edge that is not there."
-        if graph.hidden_factors or graph.hidden_links
-        else "Nothing outside the table drives two of its columns. A hidden common cause shows up "
-        "as an edge that is not there.",
+        _on_hidden_causes(graph),
         f"There is no feedback{' within one step of time' if graph.lags else ''}: "
         "no column is, through others, its own cause.",
-        "The process stays the same over time, and no cause takes longer to act than the lags."
-        if graph.lags
-        else "The rows come from one process, and were not picked by value. They depend on each "
-        "other only through the groups or the time that the notices name."
-        if graph.report.settings.keys() & {"group", "in_time"}
-        else "The rows are independent, come from one process, and were not picked by value.",
+        _on_rows(graph),
         _MODELS[model],
         "Effects do not cancel out exactly. A missing edge means that none was found, "
         "not that none exists.",
@@ -265,6 +257,36 @@ def assumptions(graph: Record) -> list[str]:
             "and cannot reveal that an assumption above is wrong."
         )
     return sentences
+
+
+def _on_hidden_causes(graph: Record) -> str:
+    if graph.is_ancestral:
+        return (
+            "Any columns may share hidden causes. An arrow says that one column is a cause of the "
+            "other, perhaps through others. A weight may hold a hidden cause's part too."
+        )
+    if graph.hidden_factors or graph.hidden_links:
+        return (
+            "But for the hidden causes that are shown, nothing outside the table drives two of "
+            "its columns. Any other shows up as an edge that is not there."
+        )
+    return (
+        "Nothing outside the table drives two of its columns. A hidden common cause shows up "
+        "as an edge that is not there."
+    )
+
+
+def _on_rows(graph: Record) -> str:
+    if graph.lags:
+        return (
+            "The process stays the same over time, and no cause takes longer to act than the lags."
+        )
+    if graph.report.settings.keys() & {"group", "in_time"}:
+        return (
+            "The rows come from one process, and were not picked by value. They depend on each "
+            "other only through the groups or the time that the notices name."
+        )
+    return "The rows are independent, come from one process, and were not picked by value."
 
 
 def changes(graph: Record) -> list[str]:

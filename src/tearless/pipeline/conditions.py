@@ -32,6 +32,8 @@ from tearless.table.constraints import Constraints
 from tearless.table.table import Table, node_order, permuted
 from tearless.wording import listed
 
+_SEARCHES = 3
+
 
 def by_conditions(method: Method, given: Task) -> Record:
     """As `by_default`, where each column's score lets a condition pay to change it."""
@@ -105,24 +107,24 @@ def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, 
     have models of their own, and the best DAG."""
     options, monitor, gaussian = task.options, task.monitor, experiment.gaussian
     effort = Effort(monitor, options.random_state, options.restarts, OWN_WORK)
-    scores = experiment.scores()
+    scores, batches = experiment.scores(), np.zeros(len(experiment.conditions.sizes), bool)
     effort = effort._replace(exact=options.method == "exact" and is_feasible(scores))
-    found = refine(scores, [starts.from_dag(within)], effort)
-    kept = _borne_out(scores, found.parents, experiment.settings, effort)
-    if (batches := experiment.batches(kept)).any():
-        scores = with_shifts_at(scores, 0.0, batches)
+    # A search hides some of a batch's shifts, so one batch may bring another to light.
+    for _ in range(_SEARCHES):
+        scores = with_shifts_at(scores, 0.0, batches) if batches.any() else scores
         found = refine(scores, [starts.from_dag(within)], effort)
+        kept = _borne_out(scores, found.parents, experiment.settings, effort)
+        if not (more := experiment.batches(kept) & ~batches).any():
+            break
+        batches |= more
 
     own, richer = _own_models(task, experiment, found.parents, batches)
     if richer:
         scores, effort = richer, effort._replace(restarts=options.restarts or 0, exact=False)
         found = refine(scores, [starts.from_dag(found.parents)], effort)
-    if batches.any() or richer:
         kept = _borne_out(scores, found.parents, experiment.settings, effort)
     if (kept != found.parents).any():
-        linked, (allowed, required) = kept.copy(), gaussian.constraints
-        linked[: len(own)] |= kept[: len(own)].T
-        found = _among(scores, Constraints(allowed & linked, required), kept, effort)
+        found = _among(scores, _either_way(kept, gaussian.constraints), kept, effort)
         found = found._replace(certified=False)
     task.settings.update(
         refined=True, penalty=gaussian.penalty, min_correlation=gaussian.min_correlation
@@ -133,6 +135,13 @@ def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, 
         else {"restarts": found.restarts}
     )
     return scores, own, found
+
+
+def _either_way(dag: Bools, constraints: Constraints) -> Constraints:
+    """Those that allow only its links."""
+    linked, d = dag.copy(), dag.shape[1]
+    linked[:d] |= dag[:d].T
+    return constraints._replace(allowed=constraints.allowed & linked)
 
 
 def _own_models(

@@ -136,7 +136,9 @@ class Experiment:
             table = with_rows(table, labels.argsort(kind="stable"))
         if table.moments.seen is not None:
             gaps = np.isnan(table.rows)
-            table = _completed(table, np.bincount(labels), np.random.default_rng(seed))
+            # The plain stream of a small seed may well be the one that simulated the table.
+            rng = np.random.default_rng([seed, len(labels)])
+            table = _completed(table, np.bincount(labels), rng)
         return cls(table, gaps, constraints, seed, prices)
 
     def scores(self, laws: Mapping[int, LawScore] = {}) -> Scores:
@@ -158,7 +160,7 @@ class Experiment:
         counts, d = (moved & unforeseen).sum(axis=0), len(moved)
         many = max(3, min(d / 2, 4 + 0.15 * d))
         found: Bools = counts >= many
-        return counts >= many / 2 if 3 * found.sum() > len(found) else found
+        return counts >= many / 2 if 3 * found.sum() >= len(found) else found
 
     @cached_property
     def sampled(self) -> "Experiment":

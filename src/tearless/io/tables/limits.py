@@ -9,7 +9,6 @@ MAX_COLUMNS = 20_000  # counting every indicator of a category and every lagged 
 MAX_LEVELS = 1_000
 _SQUARES = 6  # how many p x p matrices a fit holds at once
 
-_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # in versions 2 and 1
 
 
@@ -32,18 +31,18 @@ def check_size(p: int, rows: int) -> None:
         )
 
 
-def memory() -> int:
+def memory(root: Path = Path("/")) -> int:
     """The machine's memory in bytes, or less if a container or a batch system sets a limit."""
     import psutil
 
-    limits = [int(psutil.virtual_memory().total)]
-    groups = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
+    limits, own = [int(psutil.virtual_memory().total)], root / "proc/self/cgroup"
+    groups = own.read_text().splitlines() if own.exists() else []
     for _, controller, path in (line.split(":", 2) for line in groups):
         if controller in _LIMIT_FILES:
             group = Path(path.lstrip("/"))
             # A limit binds the groups below it too. A container may see its own at the top.
             for each in (group, *group.parents):
                 with suppress(OSError, ValueError):  # There is no such file, or it says "max".
-                    file = _GROUPS / controller / each / _LIMIT_FILES[controller]
+                    file = root / "sys/fs/cgroup" / controller / each / _LIMIT_FILES[controller]
                     limits.append(int(file.read_text()))
     return min(limits)

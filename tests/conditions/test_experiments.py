@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from tables import white
 
 import tearless
 from tearless import InputError
@@ -19,9 +20,9 @@ from tearless.table.constraints import Constraints
 RUNS = ("control", "set b", "push c")
 
 
-def chain(run, m=300, seed=0):
+def chain(run, m=300):
     """a -> b -> c -> d, with all weights 1."""
-    E = np.random.default_rng([seed, RUNS.index(run)]).standard_normal((4, m))
+    E = white(max(m, 5), 4, RUNS.index(run))[:m].T
     b = 2 + E[1] if run == "set b" else E[0] + E[1]
     c = b + E[2] + 3 * (run == "push c")
     return pd.DataFrame({"a": E[0], "b": b, "c": c, "d": c + E[3]})
@@ -109,7 +110,7 @@ def test_several_tables_are_conditions(graph, tmp_path):
 
 def test_in_time_each_table_is_a_series_of_its_own():
     def series(shift):
-        E = np.random.default_rng(shift).standard_normal((2, 201))
+        E = white(201, 2, shift).T
         x = E[0] + shift
         return pd.DataFrame({"day": range(200), "x": x[1:], "y": x[:-1] + E[1, 1:]})
 
@@ -153,14 +154,15 @@ def test_batches_make_no_edges_and_their_rows_all_serve_an_effect():
     assert effect.rows > 1100
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_batches_turn_no_edge(seed):
-    truth = tearless.simulate(12, 1500, degree=1, variances="unequal", random_state=seed)
-    batch = np.arange(1500) // 500
-    moved = truth.data + np.random.default_rng(seed).standard_normal((3, 12))[batch]
-    found = tearless.learn(moved.assign(run=batch), condition="run")
-    assert tearless.compare(found, truth).shd == 0
-    assert "experiment" not in set(found.edges.reason)
+def test_batches_turn_no_edge():
+    """The rows have just their graph's covariance in each batch, so any error is the batches'."""
+    for seed in range(8):
+        truth = tearless.simulate(12, degree=1, min_weight=0.5, max_weight=1, random_state=seed)
+        paths = np.linalg.inv(np.eye(12) - truth.weights)
+        levels = np.random.default_rng(seed).standard_normal((3, 12))
+        found = tearless.learn([white(500, 12, e) @ paths + levels[e] for e in range(3)])
+        assert tearless.compare(found, truth).shd == 0
+        assert "experiment" not in set(found.edges.reason)
 
 
 def test_a_dose_that_is_constant_in_each_condition_can_be_a_cause():
@@ -188,7 +190,7 @@ def test_a_category_of_many_levels_is_no_target_by_chance(graph):
         {"intervention": "soft", "off_target": 1},
         {"missing": 0.1},
         {"categories": 0.5},
-        {"mechanism": "logistic"},
+        {"mechanism": "logistic", "min_weight": 1.5},
         {"mechanism": "additive", "scaling": "internal"},
     ],
     ids=str,

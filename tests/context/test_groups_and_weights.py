@@ -6,7 +6,6 @@ import pytest
 
 import tearless
 from tearless import InputError
-from tearless.io.tables import keys
 
 
 def links(graph):
@@ -87,7 +86,7 @@ def test_short_series_get_no_lags_from_their_means():
 
 def test_resamples_draw_whole_groups():
     frame = firms(30, 30)
-    frame["b"] += frame.a * np.random.default_rng(2).normal(0, 0.5, 30).repeat(30)
+    frame["b"] += frame.a * np.tile([-0.7, 0.7], 15).repeat(30)
     options = {"group": "unit", "model": "linear", "bootstrap": 20, "n_jobs": 1}
     graph = tearless.learn(frame[["a", "b", "c", "unit"]], **options)
     edge = next(e for e in graph.links if graph.labels(e) == ("a", "b"))
@@ -108,8 +107,7 @@ def test_frequencies_give_the_expanded_table(tally):
     assert (graph.links, graph.report.rows) == (expanded.links, 1500)
 
 
-def test_huge_frequencies_are_not_expanded(tally, monkeypatch):
-    monkeypatch.setattr(keys, "_THINNED_ROWS", 500)
+def test_huge_frequencies_are_not_expanded(tally):
     few, many = (
         tearless.learn(tally.assign(Freq=tally.Freq * k), frequencies="Freq") for k in (1, 10**7)
     )

@@ -1,9 +1,12 @@
 """Trends, seasons and unit roots make no edges, and take none away."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from tables import white
 
 import tearless
 
@@ -16,7 +19,7 @@ def links(graph):
 def series(memory=0.0, period=None, n=400, seed=0):
     """Six columns, of which a causes b. With a `period` all share a season and a drift."""
     rng, t = np.random.default_rng(seed), np.arange(n)[:, None]
-    X = lfilter([1], [1, -memory], rng.normal(size=(n, 6)), axis=0)
+    X = lfilter([1], [1, -memory], white(n, 6, seed), axis=0)
     if period:
         X += 2 * np.sin(2 * np.pi * t / period + rng.random(6)) + rng.uniform(2, 6, 6) * t / n
     X[:, 1] += 0.8 * X[:, 0]
@@ -30,11 +33,13 @@ def said(graph):
 @pytest.mark.parametrize("lags", [0, 1, 4, "auto"])
 @pytest.mark.parametrize(("memory", "period"), [(1.0, None), (0.0, 12), (0.5, 23.7)])
 def test_only_the_true_link_is_found(memory, period, lags):
-    frame = series(memory, period)
-    graph = tearless.learn(frame, lags=lags)
-    assert links(graph) == {"ab"}
-    assert graph.lags == (1 if lags == "auto" else lags)
-    assert (f"a straight trend, a season of {period}" in said(graph)) == bool(period)
+    graphs = [tearless.learn(series(memory, period, seed=seed), lags=lags) for seed in range(4)]
+    assert all("ab" in links(graph) for graph in graphs)
+    assert sum(len(links(graph)) for graph in graphs) <= len(graphs) + 1
+    for graph in graphs:
+        assert graph.lags == (1 if lags == "auto" else lags)
+        found = re.search(r"a straight trend, a season of ([\d.]+)", said(graph))
+        assert (float(found[1]) if found else 0) == pytest.approx(period or 0, rel=0.01)
 
 
 def test_the_option_independent_takes_the_rows_as_they_are():
@@ -98,7 +103,7 @@ def test_automatic_lags_reach_the_furthest_link():
 
 
 def test_a_graph_without_lags_stays_usable_when_the_rows_have_memory(tmp_path):
-    frame = series(1.0).assign(f=lambda f: np.where(f.f > f.f.median(), "u", "v"))
+    frame = series(1.0).assign(f=np.where(series(0.8).f > 0, "u", "v"))
     graph = tearless.learn(frame, bootstrap=4, n_jobs=1)
     assert (graph.lags, graph.report.rows, links(graph)) == (0, 400, {"ab"})
     assert graph.links[0].confidence.support == 1

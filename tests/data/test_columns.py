@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tearless import InputError
+from tearless.io.tables.limits import memory
 from tearless.io.tables.reading import encode
 from tearless.options import ReadOptions
 
@@ -200,14 +201,12 @@ def test_memory_is_checked_before_it_is_taken(read, rng, monkeypatch):
         ("5:cpu,cpuacct:/\n4:memory:/docker/7e", {"memory/memory.limit_in_bytes": 2**28}),
     ],
 )
-def test_a_containers_memory_is_the_limit(own, limits, read, rng, monkeypatch, tmp_path):
-    for name, text in {"own": own, **limits}.items():
+def test_a_containers_memory_is_the_limit(own, limits, tmp_path):
+    files = {"proc/self/cgroup": own} | {f"sys/fs/cgroup/{name}": limits[name] for name in limits}
+    for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr("tearless.io.tables.limits._OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr("tearless.io.tables.limits._GROUPS", tmp_path)
-    with pytest.raises(InputError, match=r"container has 0\.2 GiB"):
-        read(rng.random((5, 3000)))
+    assert memory(tmp_path) == 2**28
 
 
 def test_new_data_is_encoded_like_the_old(clinic, read):

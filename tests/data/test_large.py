@@ -77,9 +77,7 @@ def test_the_sample_is_the_rows_with_the_lowest_lots(long, read, request, tmp_pa
         np.testing.assert_allclose(read(data, seed=3, keep_wild=True).rows, rows[lowest])
 
 
-def test_memory_does_not_grow_with_the_rows(read, rng, monkeypatch, tmp_path):
-    monkeypatch.setattr("tearless.io.tables.survey.SAMPLE_ROWS", 2000)
-    monkeypatch.setattr("tearless.table.panels.BLOCK_CELLS", 1)
+def test_memory_does_not_grow_with_the_rows(read, rng, small_chunks, tmp_path):
     peaks = []
     for n in (10_000, 10_000, 200_000):  # The first also pays for imports.
         pd.DataFrame(rng.random((n, 10))).to_parquet(tmp_path / "t.parquet")
@@ -97,13 +95,12 @@ def test_folders_name_columns(clinic, read, tmp_path):
     assert read(tmp_path).columns[-1].levels == ("Zürich", "north", "south side")
 
 
-def test_many_indicators_are_summed_in_slices(read, rng, monkeypatch):
-    frame = pd.DataFrame({"town": rng.integers(0, 40, 9000), "x": rng.random(9000)})
-    expected = read(frame, types={"town": "category"}).moments.C
-    monkeypatch.setattr("tearless.io.tables.survey.SAMPLE_ROWS", 500)
-    monkeypatch.setattr("tearless.table.panels.BLOCK_CELLS", 20_000)
-    C = read(frame, types={"town": "category"}).moments.C
-    np.testing.assert_allclose(C, expected, atol=1e-12)
+def test_many_indicators_are_summed_in_slices(read, rng):
+    frame = pd.DataFrame({"town": rng.integers(0, 40, 60_000), "x": rng.random(60_000)})
+    table = read(frame, types={"town": "category"})
+    indicators = frame[["town"]].to_numpy() == np.array(table.columns[0].levels[1:], int)
+    expected = np.cov(np.column_stack([indicators, frame.x]).T, bias=True)
+    np.testing.assert_allclose(table.moments.C, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("late", [1.0, np.nan, 1e9])

@@ -4,8 +4,10 @@ import signal
 import time
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 import numpy as np
+import psutil
 import pytest
 from tables import from_rows
 
@@ -13,6 +15,7 @@ import tearless
 from tearless import workers
 from tearless.dag.column import Column
 from tearless.dag.record import Edge, Record
+from tearless.io.tables.reading import read_table
 from tearless.monitor import Monitor
 from tearless.options import Options
 from tearless.pipeline import fit_table
@@ -95,35 +98,51 @@ def test_resamples_keep_a_direction_that_rests_on_the_shape_of_the_noise():
     assert edge.confidence.forward > 0.8
 
 
-def test_threads_and_processes_give_the_same_result(monkeypatch):
-    learn = partial(tearless.learn, tearless.simulate(8, 200).X, bootstrap=30)
+def slow(job):
+    """The job, whose trial run takes all the time that it is given, as if it needed processes."""
+
+    def slowed(*arguments):
+        monitor = arguments[-1]
+        while monitor.deadline < inf and not monitor.expired():
+            time.sleep(0.001)
+        return job(*arguments)
+
+    return slowed
+
+
+def test_threads_and_processes_give_the_same_result():
+    X = tearless.simulate(8, 200).X
+    learn = partial(tearless.learn, X, bootstrap=30)
     alone = learn(n_jobs=1)
     assert learn(n_jobs=3).links == alone.links
     assert learn(n_jobs=1, random_state=1).links != alone.links
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
-    assert learn(n_jobs=2).links == alone.links
+
+    def refit(table, seed, monitor):
+        return fit_table(table, Constraints.none(8, 8), Options(random_state=seed), monitor, True)
+
+    rated_on = partial(bootstrap, alone, read_table(X, Options()), slow(refit))
+    one, two = (rated_on(Options(bootstrap=20, n_jobs=k), Monitor()) for k in (1, 2))
+    assert (one.links, one.report.notices) == (two.links, ())
 
 
-def places(count=4, nbytes=0, time_limit=30):
+def places(long=True, nbytes=0):
     """The processes that run some jobs."""
     job = lambda k, _: os.getpid()  # noqa: E731
-    results = dict(workers.run(job, count, nbytes, Options(n_jobs=2), Monitor(time_limit)))
-    assert sorted(results) == list(range(count))
+    run = workers.run(slow(job) if long else job, 40, nbytes, Options(n_jobs=2), Monitor(30))
+    results = dict(run)
+    assert sorted(results) == list(range(40))
     return set(results.values())
 
 
-def test_only_long_runs_on_small_tables_start_processes(monkeypatch):
-    assert places() == {os.getpid()}
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
-    assert places(nbytes=2**30) == {os.getpid()}
+def test_only_long_runs_on_small_tables_start_processes():
+    assert places(long=False) == places(nbytes=2**30) == {os.getpid()}
     assert os.getpid() not in places()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="forks")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("daemon", [False, True])
-def test_a_forked_child_and_then_its_parent_can_run_jobs(monkeypatch, daemon):
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+def test_a_forked_child_and_then_its_parent_can_run_jobs(daemon):
     places()
     child = multiprocessing.get_context("fork").Process(target=places, daemon=daemon)
     child.start()
@@ -133,22 +152,23 @@ def test_a_forked_child_and_then_its_parent_can_run_jobs(monkeypatch, daemon):
     assert places()
 
 
-def test_a_process_that_is_killed_costs_no_graph_and_no_later_run(monkeypatch):
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
-    here, options = os.getpid(), Options(bootstrap=9, n_jobs=2)
-    refit = lambda *_: GRAPH if os.getpid() == here else os._exit(1)  # noqa: E731
+def test_a_process_that_is_killed_costs_no_graph_and_no_later_run():
+    here, options = os.getpid(), Options(bootstrap=99, n_jobs=2)
+    refit = slow(lambda *_: GRAPH if os.getpid() == here else os._exit(1))
     result = bootstrap(GRAPH, numbered_rows(), refit, options, Monitor())
     assert result.links == GRAPH.links
-    assert "failed after 0 of 9 resamples. TerminatedWorkerError" in result.report.notices[-1]
+    assert "failed after 0 of 99 resamples. TerminatedWorkerError" in result.report.notices[-1]
     assert places()
 
 
-def test_the_time_limit_stops_processes(monkeypatch):
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
-    here, before = os.getpid(), set(multiprocessing.active_children())
-    job = lambda k, _: time.sleep(0 if os.getpid() == here else 600)  # noqa: E731
-    assert not list(workers.run(job, 99, 0, Options(n_jobs=3), Monitor(0.2)))
-    assert set(multiprocessing.active_children()) <= before
+def test_the_time_limit_stops_processes():
+    monitor, job = Monitor(), slow(lambda k, _: time.sleep(600) if k else os.getpid())
+    results = workers.run(job, 99, 0, Options(n_jobs=2), monitor)
+    _, worker = next(results)
+    monitor.deadline = 0
+    assert not list(results)
+    assert worker != os.getpid()
+    assert not psutil.pid_exists(worker)
 
 
 def test_ctrl_c_waits_until_the_pool_has_taken_a_job(monkeypatch, request):
@@ -164,7 +184,7 @@ def test_ctrl_c_waits_until_the_pool_has_taken_a_job(monkeypatch, request):
 
     monkeypatch.setattr(workers, "ThreadPoolExecutor", Interrupted)
     with pytest.raises(KeyboardInterrupt):
-        places()
+        places(long=False)
     assert taken == [0]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 

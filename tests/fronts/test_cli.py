@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from curved import curved_graph
 
@@ -285,8 +286,9 @@ def test_ctrl_c_ends_a_long_run_quietly(run):
     }
     with subprocess.Popen([*COMMAND, *words], **job, **pipes) as process:
         assert any("Resampling" in line for line in process.stderr)
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(0.3)  # Its helper process is starting about now.
+        children = psutil.Process(process.pid).children
+        while not any("LokyProcess" in " ".join(child.cmdline()) for child in children()):
+            assert process.poll() is None  # Its first worker is yet to start.
         os.killpg(process.pid, signal.SIGINT)
         assert process.communicate(timeout=60) == ("", "")
     assert process.returncode == 130

@@ -12,7 +12,10 @@ import tearless
 from tearless import learning
 from tearless.cli import main
 from tearless.io.graphs import edge_csv
+from tearless.io.tables.reading import read_table
 from tearless.monitor import Monitor
+from tearless.options import Options
+from tearless.resample import bootstrap
 
 distributed = pytest.importorskip("distributed")
 
@@ -94,7 +97,7 @@ def test_a_cluster_gives_the_local_result_even_if_workers_die(
         assert (graph.weights == expected.weights).all()
 
 
-def test_workers_that_cannot_do_the_work(dask, expected, tmp_path, monkeypatch):
+def test_workers_that_cannot_do_the_work(dask, expected, tmp_path):
     """First one without tearless, then one with another version, then one that a job kills."""
     (tmp_path / "other").mkdir()
     (tmp_path / "other/tearless.py").write_text("raise ImportError")
@@ -111,7 +114,8 @@ def test_workers_that_cannot_do_the_work(dask, expected, tmp_path, monkeypatch):
 
         client.retire_workers(list(client.nthreads()), close_workers=True)
         dask("worker", "--no-nanny", "--nthreads=1")
-        monkeypatch.setattr(learning, "_refit", lambda *_: os._exit(1))
-        graph = tearless.learn(EXAMPLE, bootstrap=5, client=client)
+        options = Options(bootstrap=5, client=client)
+        table = read_table(EXAMPLE, options)
+        graph = bootstrap(expected, table, lambda *_: os._exit(1), options, Monitor())
         assert "KilledWorker" in graph.report.notices[-1]
         assert (graph.weights == expected.weights).all()

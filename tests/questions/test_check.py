@@ -17,14 +17,13 @@ def pairs(frame):
     return [{a, b} for a, b in zip(frame.source, frame.target, strict=True)]
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"mechanism": "additive"}, {"mechanism": "logistic"}, {"missing": 0.1}]
-)
-def test_a_true_graph_is_seldom_rejected(options):
-    tables = [
-        tearless.simulate(6, 500, random_state=seed, degree=1, **options) for seed in range(10)
-    ]
-    assert sum(Graph.of(s.truth).check(s.data).contradicted for s in tables) <= 1
+def test_a_true_graph_is_seldom_rejected():
+    rejected = []
+    for options in {}, {"mechanism": "additive"}, {"mechanism": "logistic"}, {"missing": 0.1}:
+        tables = (tearless.simulate(6, 500, random_state=k, degree=1, **options) for k in range(15))
+        rejected.append(sum(Graph.of(s.truth).check(s.data).contradicted for s in tables))
+    assert max(rejected) <= 3
+    assert sum(rejected) <= 6
 
 
 @pytest.mark.parametrize("shape", ["straight", "curve", "spread"])

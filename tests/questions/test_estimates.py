@@ -1,10 +1,13 @@
 """Effects from rows, against the truth and against least squares by hand."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from curved import curved_graph
 from scipy.special import expit
+from tables import white
 
 import tearless
 from tearless import Graph, InputError, Knowledge
@@ -36,7 +39,8 @@ def rng():
 
 
 def test_a_linear_table_gives_least_squares_and_its_robustness_value(rng):
-    w, u, e = rng.normal(size=(3, 1000))
+    # Each value of one meets each of the others, so that chance bends nothing.
+    w, u, e = rng.permutation([*product(*white(10, 3).T)]).T
     x = w + u
     found = effect({"w": w, "x": x, "y": (y := 0.3 * x + w + e)})
     F = np.column_stack([x, w, np.ones(1000)])
@@ -138,11 +142,12 @@ def test_a_category_has_a_contrast_for_each_level(rng, shares):
     y = arm + w + e
     table = {"w": w, "x": np.take(list("ABC"), arm), "y": y}
     found = effect(table)
-    assert found.contrast.tolist() == ["B against A", "C against A"]
+    assert found.contrast.to_dict() == {"B": "B against A", "C": "C against A"}
     assert near(found["B"], 1, 0.25)
     assert near(found["C"], 2, 0.25)
     assert found.interval[0]["C"] == found.table.interval_low["C"] == found["C"].interval[0]
-    assert effect(table, level="C", reference="B").value == pytest.approx(found.value.diff()["C"])
+    between = effect(table, level="C", reference="B")
+    assert between.value == pytest.approx(found.value["C"] - found.value["B"])
     grades = effect(
         table | {"y": pd.cut(y, [-9, 0, 2, 9], labels=list("lmh")).astype(str)}, level="C"
     )

@@ -157,9 +157,9 @@ def test_batches_make_no_edges_and_their_rows_all_serve_an_effect():
 def test_batches_turn_no_edge():
     """The rows have just their graph's covariance in each batch, so any error is the batches'."""
     for seed in range(8):
-        truth = tearless.simulate(12, degree=1, min_weight=0.5, max_weight=1, random_state=seed)
+        truth = tearless.simulate(12, degree=1, max_weight=1.5, random_state=seed)
         paths = np.linalg.inv(np.eye(12) - truth.weights)
-        levels = np.random.default_rng(seed).standard_normal((3, 12))
+        levels = np.random.default_rng(seed).normal(0, 0.5, (3, 12))
         found = tearless.learn([white(500, 12, e) @ paths + levels[e] for e in range(3)])
         assert tearless.compare(found, truth).shd == 0
         assert "experiment" not in set(found.edges.reason)

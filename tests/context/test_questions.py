@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from sklearn.base import clone
+from tables import white
 from typer.testing import CliRunner
 
 import tearless
@@ -59,7 +60,7 @@ def test_large_frequencies_narrow_an_interval():
 
 @pytest.mark.parametrize(("persistence", "season"), [(1.0, 0), (0.0, 3)])
 def test_effects_checks_and_refits_in_time(persistence, season):
-    X = lfilter([1], [1, -persistence], np.random.default_rng(0).normal(size=(500, 4)), axis=0)
+    X = lfilter([1], [1, -persistence], white(500, 4), axis=0)
     X += season * (np.sin(np.arange(500)) + np.arange(500) / 200)[:, None]
     frame = pd.DataFrame(X, columns=list("abcd")).assign(b=lambda f: f.b + 0.5 * f.a)
     graph = tearless.learn(frame, knowledge=tearless.Knowledge(tiers=[["a"], ["b", "c", "d"]]))

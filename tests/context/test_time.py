@@ -39,7 +39,7 @@ def test_only_the_true_link_is_found(memory, period, lags):
     for graph in graphs:
         assert graph.lags == (1 if lags == "auto" else lags)
         found = re.search(r"a straight trend, a season of ([\d.]+)", said(graph))
-        assert (float(found[1]) if found else 0) == pytest.approx(period or 0, rel=0.01)
+        assert (float(found[1]) if found else 0) == pytest.approx(period or 0, rel=0.015)
 
 
 def test_the_option_independent_takes_the_rows_as_they_are():

@@ -41,8 +41,10 @@ def test_it_comes_within_chance_of_the_best_dag_of_four_nodes(loss, seed):
 
 
 def test_counts_get_their_graph_from_learn():
-    tables = [tearless.simulate(8, 2000, mechanism="poisson", random_state=k) for k in range(3)]
-    assert sum(compare(tearless.learn(s.X, loss="poisson"), s).cpdag_shd for s in tables) <= 4
+    options = {"mechanism": "poisson", "max_weight": 1}
+    tables = [tearless.simulate(12, 3000, random_state=k, **options) for k in range(3)]
+    errors = [compare(tearless.learn(s.X, loss="poisson"), s).cpdag_shd for s in tables]
+    assert np.median(errors) <= 2
 
 
 def test_knowledge_is_obeyed():

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from graphlib import CycleError, TopologicalSorter
 from itertools import filterfalse, product
 from math import inf, nan
@@ -77,9 +77,8 @@ class Knowledge:
         """The same, with what it says of these columns said of the nodes that they have become."""
 
         def nodes(name: str) -> list[str]:
-            found = [
-                new for old, new in names.items() if _matches(name, old) and not _matches(name, new)
-            ]
+            found = [names[old] for old in _matching(name, names)]
+            found = [new for new in found if not _matching(name, [new])]
             return list(dict.fromkeys(found if name in names else [name, *found]))
 
         def edges(pairs: Iterable[Pair]) -> list[Pair]:
@@ -121,8 +120,8 @@ class Knowledge:
 
     def ranks(self, names: Sequence[str], lags: int, set_aside: Iterable[str]) -> Floats:
         """Each column's tier, or NaN. Names that are not in the table are passed over."""
-        named = [name for tier in self.tiers for name in tier if name not in names]
-        absent = [name for name in named if not any(_matches(name, each) for each in names)]
+        named = {name for tier in self.tiers for name in tier}.difference(names)
+        absent = [name for name in sorted(named) if not _matching(name, names)]
         return _Nodes(names, lags, [*set_aside, *absent]).ranks(self.tiers)
 
     def _refuse_contradictions(self) -> None:
@@ -162,9 +161,7 @@ class _Nodes:
                 raise InputError(f"The knowledge names {match[0]!r}, but lags is {self.lags}.")
         elif name not in self.positions and name.endswith("[t-*]"):
             name, lags = name.removesuffix("[t-*]"), range(0)
-        found = (
-            [name] if name in self.positions else [n for n in self.positions if _matches(name, n)]
-        )
+        found = [name] if name in self.positions else _matching(name, self.positions)
         if not found and not _LATENT.fullmatch(name):
             raise unknown("column in the knowledge:", name, self.positions)
         columns = [j for each in found if (j := self.positions[each]) is not None]
@@ -193,9 +190,9 @@ class _Nodes:
         return np.array([best[j][1] if j in best else nan for j in range(self.d)])
 
 
-def _matches(pattern: str, name: str) -> bool:
+def _matching(pattern: str, names: Iterable[str]) -> list[str]:
     """Only `*` is special, as names are full of brackets and question marks."""
-    return fnmatchcase(name, re.sub(r"[?[]", r"[\g<0>]", pattern))
+    return list(filter(re.compile(translate(re.sub(r"[?[]", r"[\g<0>]", pattern))).match, names))
 
 
 def _refuse_cycle(edges: Iterable[Pair]) -> None:

@@ -17,7 +17,7 @@ from tearless.io.tables.encoding import BLANK
 from tearless.io.tables.limits import MAX_LEVELS
 from tearless.io.tables.survey import Survey, tallies
 from tearless.options import ReadOptions
-from tearless.wording import quoted
+from tearless.wording import natural, quoted
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _ALIASES = {"numeric": "continuous", "categorical": "category", "boolean": "binary"}
@@ -214,13 +214,8 @@ class _Typist:
         numbers = {word: x for word in tally if (x := self.spelling.number(word)) is not None}
         if len(numbers) == len(tally):
             return tuple(sorted(tally, key=numbers.__getitem__))
-        words = sorted(tally, key=_natural) if sort else [w for w, _ in tally.most_common()]
+        words = sorted(tally, key=natural) if sort else [w for w, _ in tally.most_common()]
         return tuple(sorted(words, key=lambda word: word.casefold() not in _BASELINES))
-
-
-def _natural(word: str) -> str:
-    """A key under which "5 mg" comes before "10 mg"."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), word.casefold())
 
 
 def _in_one_case(tally: Counter[str]) -> Counter[str]:

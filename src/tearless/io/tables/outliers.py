@@ -50,7 +50,8 @@ def blank_wild(
         return []
     columns = encoder.starts[suspects]
     extent = extent.only([encoder.positions[k] for k in suspects])
-    fences = Fences(columns, *np.transpose([_fence(sample, j, source.n) for j in columns]))
+    witnesses = _Witnesses(sample)
+    fences = Fences(columns, *np.transpose([_fence(witnesses, j, source.n) for j in columns]))
     for k, j in enumerate(columns if runs is not None else ()):
         distance = abs(sample[:, j] - fences.median[k])
         if _is_a_condition(distance > fences.unusual[k], distance > fences.wild[k], runs):
@@ -84,9 +85,9 @@ def _wild_cells(encoder: Encoder, block: Block) -> tuple[Ints, Ints]:
     return block.places[rows], encoder.starts.searchsorted(columns)
 
 
-def _fence(sample: Floats, j: int, n: int) -> tuple[float, float, float]:
+def _fence(witnesses: "_Witnesses", j: int, n: int) -> tuple[float, float, float]:
     """Column j's median, and the distances that are unusual and wild in a table of n rows."""
-    x = sample[:, j]
+    x = witnesses.sample[:, j]
     median = np.nanmedian(x) if not np.isnan(x).all() else np.nan
     # Values at the median are left out, so that a column of mostly zeros has a tail all the same.
     distance = abs(x - median)
@@ -107,7 +108,7 @@ def _fence(sample: Floats, j: int, n: int) -> tuple[float, float, float]:
         distinct = len(np.unique(D[:k]))
         if distinct > max(_HANDFUL, len(x) // 200):
             break
-        if distinct > 2 and _is_foretold(sample, j, distance > bounds[k], distinct > _HANDFUL):
+        if distinct > 2 and witnesses.foretell(j, distance > bounds[k], distinct > _HANDFUL):
             break
         bound = bounds[k]
     if bound == bounds[0]:
@@ -115,20 +116,34 @@ def _fence(sample: Floats, j: int, n: int) -> tuple[float, float, float]:
     return median, _UNUSUAL * spread, bound
 
 
-def _is_foretold(sample: Floats, j: int, rows: Bools, many: bool) -> bool:
-    """Whether another column is unusual in these rows too, as rain is in the rows of floods.
+class _Witnesses:
+    """The columns of a sample, which may explain each other's wild values."""
 
-    A handful of spoilt rows looks the same. So unless they are `many`, only a column of two values
-    counts, such as a rare diagnosis.
-    """
-    bar = sqrt(2 * log(sample.shape[1])) + 2
-    for i, x in enumerate(sample.T):
-        values = np.sort(x[~np.isnan(x)])
-        if i != j and (many or np.count_nonzero(np.diff(values)) == 1):
-            scores = np.nan_to_num(normal_scores(x[rows], values))
-            if max(abs(scores.sum()), abs(scores).sum() - len(scores)) > bar * sqrt(len(scores)):
-                return True
-    return False
+    def __init__(self, sample: Floats) -> None:
+        self.sample, self._scores = sample, dict[bool, tuple[Ints, Floats]]()
+
+    def foretell(self, j: int, rows: Bools, many: bool) -> bool:
+        """Whether another column than j is unusual in these rows too, as rain is in floods.
+
+        A handful of spoilt rows looks the same. So unless they are `many`, only a column of two
+        values counts, such as a rare diagnosis.
+        """
+        if many not in self._scores:
+            self._scores[many] = self._scored(many)
+        columns, scores = self._scores[many]
+        Z, count = scores.compress(rows, axis=1), np.count_nonzero(rows)
+        surprise = np.maximum(abs(Z.sum(axis=1)), abs(Z).sum(axis=1) - count) / sqrt(count)
+        return bool((surprise[columns != j] > sqrt(2 * log(self.sample.shape[1])) + 2).any())
+
+    def _scored(self, every: bool) -> tuple[Ints, Floats]:
+        """Every column or those of two values, and a row of normal scores for each."""
+        X = self.sample
+        low, high = np.fmin.reduce(X), np.fmax.reduce(X)
+        columns = np.flatnonzero(every | (low < high) & ~((low < X) & (high > X)).any(axis=0))
+        scores = np.empty((len(columns), len(X)))
+        for row, x in zip(scores, X.T[columns], strict=True):
+            row[:] = np.nan_to_num(normal_scores(x, np.sort(x[~np.isnan(x)])))
+        return columns, scores
 
 
 def refuse_thousands(encoder: Encoder, sample: Floats, extent: Extent) -> None:

@@ -1,6 +1,5 @@
 """The report: one HTML file that needs no network, and can be read without its script."""
 
-import re
 from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
@@ -14,7 +13,7 @@ from tearless.report import pictures, style, svg
 from tearless.report.page import repeat, tables, wording
 from tearless.report.page.tables import Cell, prose, text
 from tearless.report.scene import captioned, drawable, key_stroke
-from tearless.wording import counted
+from tearless.wording import counted, natural
 
 
 def write(graph: Record) -> str:
@@ -69,10 +68,8 @@ def _legend(graph: Record) -> str:
 
 
 def _names(graph: Record) -> str:
-    """In the order that a person would sort them: x2 before x10."""
     names = graph.names
-    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()) for name in names]
-    order = sorted(range(len(names)), key=keys.__getitem__)
+    order = sorted(range(len(names)), key=lambda j: natural(names[j]))
     return "".join(f'<option data-node="{j}" value="{text(names[j])}"></option>' for j in order)
 
 

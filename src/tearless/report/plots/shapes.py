@@ -21,6 +21,7 @@ from tearless.report.plots.canvas import PLAIN, Canvas, Margins
 _MOST_PANELS, _MOST_LEVELS, _ACROSS = 24, 12, 4
 _ROWS, _AVERAGED, _POINTS = 2000, 200, 60
 _WIDTH, _HEIGHT, _FRAME = 215, 175, Margins(52, 46, 12, 24)  # of a panel, in points
+_PLOT = _WIDTH - _FRAME.left - _FRAME.right, _HEIGHT - _FRAME.bottom - _FRAME.top
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 _TAIL = 1.2816  # 80% of a Gaussian lies within so many deviations.
 
@@ -68,8 +69,7 @@ def paint(graph: Record, canvas: Canvas) -> Axes:
     for k, edge in enumerate(shown):
         left = k % across * _WIDTH + _FRAME.left
         bottom = (down - 1 - k // across) * _HEIGHT + _FRAME.bottom
-        size = _WIDTH - _FRAME.left - _FRAME.right, _HEIGHT - _FRAME.bottom - _FRAME.top
-        ax = sheet.inset_axes((left / width, bottom / height, size[0] / width, size[1] / height))
+        ax = sheet.inset_axes((left / width, bottom / height, _PLOT[0] / width, _PLOT[1] / height))
         _panel(ax, graph, edge, model.mechanisms[edge.target], X, 8 * scale)
     return sheet
 
@@ -78,9 +78,8 @@ def panels(graph: Record, edges: list[Edge], canvas: Canvas) -> Iterator[tuple[E
     """The strongest of these edges, each in a figure of its own, which a page can lay out."""
     model = Model(graph, "A plot of shapes")
     X = model.rows(_ROWS, np.random.default_rng(0))
-    size = _WIDTH - _FRAME.left - _FRAME.right, _HEIGHT - _FRAME.bottom - _FRAME.top
     for edge in sorted(edges, key=lambda edge: -edge.strength)[:_MOST_PANELS]:
-        ax, _ = canvas.axes(*size, _FRAME)
+        ax, _ = canvas.axes(*_PLOT, _FRAME)
         _panel(ax, graph, edge, model.mechanisms[edge.target], X, 9)
         yield edge, ax
 
@@ -124,14 +123,20 @@ def _panel(
         legend.get_frame().set_linewidth(0)
         for text in legend.get_texts():
             text.set(**PLAIN)
+    _label(ax, graph, edge, grid, name, font)
 
+
+def _label(ax: Axes, graph: Record, edge: Edge, grid: Floats, name: str, font: float) -> None:
+    source = graph.columns[edge.source]
     ax.yaxis.set_major_locator(MaxNLocator(5))
     ax.xaxis.set_major_locator(MaxNLocator(5))
     if _is_discrete(source):
         labels = [_spelled(source, value) for value in grid]
         tilt = 30 * (sum(map(len, labels)) > 24)
-        ax.set_xticks(x, labels, rotation=tilt, ha="right" if tilt else "center", **PLAIN)
-        ax.set_xlim(-0.5, len(x) - 0.5)
+        ax.set_xticks(
+            range(len(grid)), labels, rotation=tilt, ha="right" if tilt else "center", **PLAIN
+        )
+        ax.set_xlim(-0.5, len(grid) - 0.5)
     ax.set_xlabel(_short(graph.labels(edge)[0]), fontsize=font, **PLAIN)
     ax.set_ylabel(name, fontsize=font, **PLAIN)
     ax.set_title(_short(arrow(graph, edge), 34), fontsize=1.1 * font, loc="left", **PLAIN)

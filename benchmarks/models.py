@@ -72,6 +72,25 @@ def wide(arguments):
         }
 
 
+def thousand(arguments):
+    """1000 columns and 2000 edges, beside a linear table of that size"""
+    warm_up()
+    learn(table("gentle curves", 300, 100, 0)[0])
+    for seed in seeds(arguments.seeds or 1):
+        plain = timed(learn, table("linear", 1000, 1000, seed)[0])[1]
+        for kind in "gentle curves", "any curves":
+            frame, truth = table(kind, 1000, 1000, seed)
+            graph, seconds = timed(learn, frame)
+            yield {
+                "table": kind,
+                "wrong": wrong(graph, truth),
+                "seconds": seconds,
+                "linear table's seconds": plain,
+                "ratio": seconds / plain,
+                "target": 20,
+            }
+
+
 def _public(folder, **reading):
     frame = pd.read_csv(next(folder.glob("data.csv*")), **reading)
     edges, names = pd.read_csv(folder / "truth.csv", dtype=str), frame.columns
@@ -133,4 +152,4 @@ def curved(arguments):
 
 
 if __name__ == "__main__":
-    main(kinds, wide, networks, curved)
+    main(kinds, wide, thousand, networks, curved)

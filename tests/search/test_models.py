@@ -131,7 +131,14 @@ def test_many_small_levels_and_codes_keep_their_edges():
     ).links
 
 
-@pytest.mark.parametrize("levels", [2, 5, 8])
+def test_a_category_of_many_levels_keeps_its_causes():
+    truth = tearless.simulate(10, 3000, categories=0.3, levels=20, random_state=1)
+    graph = tearless.learn(truth.data)
+    found = tearless.compare(graph, truth.weights != 0)
+    assert (found.extra, found.missing, found.reversed) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("levels", [2, 5, 8, 20])
 def test_independent_levels_get_no_edge(levels):
     X = np.random.default_rng(0).integers(levels, size=(600, 12))
     assert not tearless.learn(X).links

@@ -85,7 +85,10 @@ def _axes(basis: Basis) -> Floats:
 def _centres(U: Floats, count: int) -> Floats:
     """One step of k-means from evenly spaced rows. No centre is a row: a graph holds none."""
     seeds = U[np.linspace(0, len(U) - 1, count).astype(np.int64)]
-    nearest = (U @ seeds.T - np.vecdot(seeds, seeds) / 2 - 1e-9 * np.arange(count)).argmax(axis=1)
+    offsets = np.vecdot(seeds, seeds) / 2 + 1e-9 * np.arange(count)
+    nearest = (np.column_stack([U, np.ones(len(U))]) @ np.vstack([seeds.T, -offsets])).argmax(
+        axis=1
+    )
     sizes = np.bincount(nearest, minlength=count)
     sums = np.column_stack([np.bincount(nearest, u, count) for u in U.T])
     return np.asarray(sums[sizes > 2] / sizes[sizes > 2, None])

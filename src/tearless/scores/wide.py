@@ -4,7 +4,7 @@ Among many levels no two compete for the same rows much, so Fisher's information
 for each level. Those blocks give the evidence, and guide L-BFGS (Nocedal, 1980) to the mode.
 """
 
-from math import inf, log
+from math import inf
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -17,12 +17,16 @@ from tearless.scores.newton import Mode, Outcome
 from tearless.simd import LANES, load, spread, store
 
 _MOST_STEPS = 60
+_ROWS = 32
 _TOLERANCE = 1.0  # of the gain that a step promises
 _RENEWED = 0, 2  # the steps at which the blocks are made anew
 
 
 def wide_mode(design: Design, variance: Floats, outcome: Outcome) -> Mode:
-    """As `posterior_mode` of the design's lines, where the parents act on every contrast."""
+    """As `posterior_mode` of the design's lines, where the parents act on every contrast.
+
+    The contrasts must be orthogonal, and the prior takes them to have length 1.
+    """
     (Y, S, *_, level_variance), rows = outcome, _Rows(design, outcome.Y)
     ridge = 1 / np.append(level_variance, variance)
     theta = np.zeros((len(Y), len(ridge)))  # a row for each level
@@ -53,7 +57,7 @@ def wide_mode(design: Design, variance: Floats, outcome: Outcome) -> Mode:
     roots = np.linalg.cholesky(H).diagonal(0, 1, 2)
     cost += share * float(np.log(roots**2 / ridge).sum())
     spreads = share * inverse.diagonal(0, 1, 2).mean(axis=0)[1:, None]
-    B, mean = theta.T @ S, rows.mean[:, : len(Y)].T
+    B, mean = theta.T @ S / (S * S).sum(axis=0), rows.mean[:, : len(Y)].T
     return Mode(cost, B[0], B[1:], mean, spreads, steps * Y.size * (10 + len(design.parents)))
 
 
@@ -98,7 +102,9 @@ class _Rows:
         """-2 log likelihood, and the likelihood's gradient. It sets `mean`."""
         L, (B, expected) = len(theta), (padded(len(self.T), len(theta)) for _ in range(2))
         B[:, :L], B[0, L:] = self.T @ theta.T, -1e9
-        logs = _predict(self.places, self.entries, self.sizes, B, self.mean, expected)
+        wholes = np.empty(len(self.sizes))
+        logs = _predict(self.places, self.entries, self.sizes, B, self.mean, expected, wholes)
+        logs += float(self.sizes @ np.log(wholes))
         return 2 * (logs - float(np.vdot(theta, self.seen))), self.seen - expected[:, :L].T @ self.T
 
     def information(self) -> Floats:
@@ -111,34 +117,47 @@ class _Rows:
 
 @bare_kernel
 def _predict(
-    places: Ints, entries: Floats, sizes: Floats, B: Floats, mean: Floats, expected: Floats
+    places: Ints,
+    entries: Floats,
+    sizes: Floats,
+    B: Floats,
+    mean: Floats,
+    expected: Floats,
+    wholes: Floats,
 ) -> float:
     """Write Y's means, and add up their products with the entries. A vector holds some levels.
 
-    Returns the sum of the logs of what the odds are divided by.
+    `wholes` gets each row's sum of odds over its greatest, and it returns the sum of those logits.
     """
     width, logs = B.shape[1] // LANES, 0.0
-    for t in range(len(places)):
-        top, odds = spread(-inf), spread(0.0)
-        for c in range(width):
-            eta = spread(0.0)
-            for a in range(places.shape[1]):
-                eta += spread(entries[t, a]) * load(B, places[t, a] * width + c)
-            store(mean, t * width + c, eta)
-            top = greater(top, eta)
-        shift = greatest(top)
-        for c in range(width):
-            share = exp(load(mean, t * width + c) - spread(shift))
-            store(mean, t * width + c, share)
-            odds += share
-        whole = total(odds)
-        logs += sizes[t] * (shift + log(whole))
-        for c in range(width):
-            share = load(mean, t * width + c) * spread(sizes[t] / whole)
-            store(mean, t * width + c, share)
-            for a in range(places.shape[1]):
-                at = places[t, a] * width + c
-                store(expected, at, load(expected, at) + spread(entries[t, a]) * share)
+    # Each stage takes a few rows, as one row's steps would all wait for each other.
+    for first in range(0, len(places), _ROWS):
+        last = min(first + _ROWS, len(places))
+        for t in range(first, last):
+            top = spread(-inf)
+            for c in range(width):
+                eta = spread(0.0)
+                for a in range(places.shape[1]):
+                    eta += spread(entries[t, a]) * load(B, places[t, a] * width + c)
+                store(mean, t * width + c, eta)
+                top = greater(top, eta)
+            wholes[t] = greatest(top)
+            logs += sizes[t] * wholes[t]
+        for t in range(first, last):
+            for at in range(t * width, (t + 1) * width):
+                store(mean, at, exp(load(mean, at) - spread(wholes[t])))
+        for t in range(first, last):
+            odds = spread(0.0)
+            for at in range(t * width, (t + 1) * width):
+                odds += load(mean, at)
+            wholes[t] = total(odds)
+        for t in range(first, last):
+            for c in range(width):
+                share = load(mean, t * width + c) * spread(sizes[t] / wholes[t])
+                store(mean, t * width + c, share)
+                for a in range(places.shape[1]):
+                    at = places[t, a] * width + c
+                    store(expected, at, load(expected, at) + spread(entries[t, a]) * share)
     return logs
 
 

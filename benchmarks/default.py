@@ -1,11 +1,11 @@
 """The default, `tearless.learn(data)`, beside FLOP, the exact optimum and the true graph."""
 
 import csv
-import resource
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
-from harness import main, seeds, timed
+from harness import main, peak_gib, seeds, timed
 
 # isort: split
 import flopsearch
@@ -159,27 +159,54 @@ def noise(arguments):
 
 def _alone(d):
     warm_up()
+    learn(simulated("ER2", 300, 0).X)
     case = simulated("ER2", d, seeds(1)[0])
-    graph, seconds = timed(learn, case.X)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts in KiB.
-    return seconds, peak, errors(graph, case)
+    X, truth = case.X, case.truth
+    del case  # Its d x d weights are not the fit's memory.
+    Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
+    graph, seconds = timed(learn, X)
+    return seconds, peak_gib(), errors(graph, truth)
+
+
+def _score(X):
+    moments = standardized(read_table(X, ReadOptions(), as_published=True)).moments
+    return Gaussian.of(moments, Constraints.none(moments.d, moments.d))
+
+
+def _grown(sizes):
+    for d in sizes:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            seconds, peak, wrong = pool.submit(_alone, d).result()
+        yield {"d": d, "errors": wrong, "seconds": seconds, "peak GiB": peak}
 
 
 def growth(arguments):
-    """ER2 as d grows, each size in a process of its own."""
-    first = None
-    for d in 400, 1000, 4000:
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            seconds, peak, wrong = pool.submit(_alone, d).result()
-        first = first or seconds
-        yield {
-            "d": d,
-            "errors": wrong,
-            "seconds": seconds,
-            "against d = 400": f"{seconds / first:.1f}x",
-            "peak GiB": peak,
-            "target": "150x and 3 GiB at most" if d == 4000 else "",
-        }
+    """ER2 as d grows, each size in a process of its own. Target: 4000 at 10 times 1000."""
+    return _grown([400, 1000, 4000])
+
+
+def limit(arguments):
+    """The most columns that are accepted. Target: under 16 GiB."""
+    return _grown([20_000])
+
+
+def threads(arguments):
+    """ER2 on two threads against one: the search alone (target 1.6x), and the whole fit."""
+    learn(simulated("ER2", 300, 0).X)
+    for d, count in (1000, 5), (4000, 1):
+        seconds, same = np.zeros((2, 2)), True
+        for seed in seeds(arguments.seeds or count):
+            X = simulated("ER2", d, seed).X
+            scores, start = Scores(_score(X)), starts.from_weights(learn(X).report.raw_weights)
+            graphs = []
+            for k in range(2):
+                seconds[0, k] += timed(refine, scores, [start], Effort(Monitor(), n_jobs=k + 1))[1]
+                graph, whole = timed(tearless.learn, X, n_jobs=k + 1)
+                seconds[1, k] += whole
+                graphs.append(graph.links)
+            same &= graphs[0] == graphs[1]
+        search, whole = seconds[:, 0] / seconds[:, 1]
+        yield {"d": d, "the search": search, "the whole fit": whole, "the same graph": same}
 
 
 def _rows(path):
@@ -225,8 +252,7 @@ def _stages(X):
     """Each stage's graph, and its seconds where it stands alone."""
     graph, seconds = timed(learn, X)
     weights, d = graph.report.raw_weights, X.shape[1]
-    moments = standardized(read_table(X, ReadOptions(), as_published=True)).moments
-    score = Gaussian.of(moments, Constraints.none(d, d))
+    score = _score(X)
 
     def descent(start):
         search = Search(Scores(score), 1.0, np.random.default_rng(0), Monitor())
@@ -260,4 +286,4 @@ def stages(arguments):
 
 
 if __name__ == "__main__":
-    main(flop, thousand, optimum, equal, noise, growth, real, stages)
+    main(flop, thousand, optimum, equal, noise, growth, limit, threads, real, stages)

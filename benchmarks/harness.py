@@ -28,6 +28,12 @@ def timed(function, *args, repeat=1, **kwargs):
     return result, median(times)
 
 
+def peak_gib():
+    """The most memory that this process has held, as Linux reports it."""
+    status = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 2**20
+
+
 def show(rows):
     """Print dicts as a Markdown table, each row as soon as it is ready."""
     for count, row in enumerate(rows):

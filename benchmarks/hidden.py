@@ -10,6 +10,7 @@ import pandas as pd
 from awkward import KINDS, standard, table
 
 import tearless
+from tearless.dag.equivalence import pairs, topological_order
 
 MARKS = {"-": 1, "<": 2, ">": 2, "o": 3}  # andrey's code
 
@@ -30,7 +31,7 @@ def confounded(d, seed, loadings, degree=2, sizes=(0.5, 1.5), n=1000):
     W = edges * rng.uniform(*sizes, (d, d)) * rng.choice([-1, 1], (d, d))
     G = loadings(rng)
     X = rng.normal(size=(n, len(G))) @ G + rng.normal(size=(n, d)) * rng.uniform(0.5, 1.2, d)
-    for j in sum(np.linalg.matrix_power(edges, k).any(axis=0) for k in range(d)).argsort():
+    for j in topological_order(d, pairs(edges)):
         X[:, j] += X @ W[:, j]
         W[:, j] /= X[:, j].std()
         X[:, j] = standard(X[:, j])
@@ -66,6 +67,17 @@ def factors(arguments):
             "factors found": " ".join(f"{rank:.0f}" for rank in ranks),
             "seconds": seconds.mean(),
         }
+
+
+def wide(arguments):
+    """1000 columns with three factors, against the same graph without them"""
+    learn(with_factors(300, 0)[0])
+    for seed in seeds(arguments.seeds or 3):
+        frame, W = with_factors(1000, seed)
+        graph, seconds = timed(learn, frame)
+        plain = timed(learn, confounded(1000, seed, lambda _: np.zeros((0, 1000)))[0])[1]
+        found = {"factors found": graph.factors.shape[1], "wrong": wrong(graph, W)}
+        yield found | {"seconds": seconds, "without": plain, "ratio (target 6)": seconds / plain}
 
 
 def effects(arguments):
@@ -170,4 +182,4 @@ def real(arguments):
 
 
 if __name__ == "__main__":
-    main(factors, effects, false_alarms, ancestral, real)
+    main(factors, wide, effects, false_alarms, ancestral, real)

@@ -15,6 +15,7 @@ MIXED = Path(__file__).parents[1] / "examples/greenhouse.csv"
 SIMULATED = {
     "1000 x 10 numbers": ["--d=10"],
     "1000 x 20 numbers": ["--d=20"],
+    "1000 x 24, mixed": ["--d=24", "--categories=0.2"],
     "1000 x 20, mixed, with blanks": ["--d=20", "--categories=0.2", "--missing=0.05"],
 }
 
@@ -51,7 +52,7 @@ def startup(arguments):
         yield row("`--help`", ["--help"], "help", 0.5)
         yield row("`fit --help`", ["fit", "--help"], "help", 0.5)
         for name, file in files.items():
-            yield row(f"`fit`, {name}, first run ever", ["fit", file], file.stem, 25, repeat=1)
+            yield row(f"`fit`, {name}, first run ever", ["fit", file], file.stem, 16, repeat=1)
             yield row(f"`fit`, {name}", ["fit", file], file.stem, 2)
 
 

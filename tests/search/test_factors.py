@@ -169,3 +169,13 @@ def test_a_threshold_judges_the_strengths_beside_the_factors():
     (edge,) = tearless.learn(table, factors=1, restarts=0).links
     assert tearless.learn(table, factors=1, restarts=0, threshold=0.99 * edge.strength).links
     assert not tearless.learn(table, factors=1, restarts=0, threshold=1.01 * edge.strength).links
+
+
+@pytest.mark.parametrize("rank", [0, 1, 4])
+def test_a_wide_table_gets_its_number_of_factors(rank):
+    rng, d = np.random.default_rng(0), 260
+    W = np.triu(rng.random((d, d)) < 2 / d, 1) * rng.uniform(0.4, 0.8, (d, d))
+    noise = rng.normal(size=(800, d)) + rng.normal(size=(800, rank)) @ rng.normal(0, 0.6, (rank, d))
+    graph = tearless.learn(noise @ np.linalg.inv(np.eye(d) - W))
+    assert graph.factors.shape[1] == rank
+    assert tearless.compare(graph, W).skeleton_f1 > 0.98

@@ -1,6 +1,7 @@
 """The default: start from the method, search, choose the columns' models, orient, and fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -12,7 +13,13 @@ from tearless.dag.record import Record
 from tearless.dag.rounding import round_to_dag
 from tearless.orient.reasons import orient
 from tearless.papers.task import Method, Task
-from tearless.pipeline.hidden import given_factors, modelled, rated, with_hidden_causes
+from tearless.pipeline.hidden import (
+    given_factors,
+    modelled,
+    needs_factors,
+    rated,
+    with_hidden_causes,
+)
 from tearless.pipeline.records import bare_record
 from tearless.scores.coarse import blurred
 from tearless.scores.gaussian import Gaussian
@@ -97,11 +104,15 @@ def _search(
     # Where most columns are sure to get other models, the Gaussian DAG is only a start.
     brief = not linear_only and 2 * discrete(table).sum() > len(table.columns)
     first = effort._replace(work=BRIEF_WORK, restarts=0, exact=False) if brief else effort
-    found = refine(scores, [start], first)
-    found = completed(scaled, gaussian, found, effort)
+    for unless in partial(needs_factors, task, gaussian, effort), None:
+        rough = refine(scores, [start], first._replace(unless=unless))
+        found = completed(scaled, gaussian, rough, effort)
+        own = doubtful(scaled, found.parents, gaussian.floor) | (options.loss != "l2")
+        factored = given_factors(task, scaled, gaussian, found.parents, bool(own.any()), effort)
+        if factored or not rough.abandoned:
+            break
 
-    own = doubtful(scaled, found.parents, gaussian.floor) | (options.loss != "l2")
-    if factored := given_factors(task, scaled, gaussian, found.parents, bool(own.any()), effort):
+    if factored:
         scores, found = factored
         judges = scores
     elif own.any() and not monitor.expired():

@@ -21,11 +21,26 @@ from tearless.pipeline.doubt import SURE, with_doubt
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.models import Models
 from tearless.scores.score import Scores
-from tearless.search.factors import is_suspect, with_factors
+from tearless.search.factors import is_overtaken, is_suspect, with_factors
 from tearless.search.refine import Effort, Refined
 from tearless.search.remodel import curved_dags
 from tearless.table.table import Table
 from tearless.wording import counted
+
+
+def needs_factors(task: Task, score: Gaussian, effort: Effort, dag: Bools) -> bool:
+    """Whether a rough DAG without factors already shows that a better one would be no use."""
+    return bool(task.options.factors) or (_seeks_factors(task) and is_overtaken(score, effort, dag))
+
+
+def _seeks_factors(task: Task) -> bool:
+    # Lines describe a table of categories so badly that anything would seem to beat them.
+    nominal = [column.kind in ("binary", "category") for column in task.table.columns]
+    return (
+        task.options.factors is None
+        and task.options.loss == "l2"
+        and 2 * sum(nominal) < len(nominal)
+    )
 
 
 def given_factors(
@@ -36,17 +51,15 @@ def given_factors(
     The `dag` is the best without them. The `table` is standardised, and `bent` says that lines
     may not suit some of its columns.
     """
-    options, rank = task.options, task.options.factors
-    d = len(table.columns)
+    rank, d = task.options.factors, len(table.columns)
     if rank and ((d - rank) ** 2 < d + rank or rank >= min(d, table.moments.n - 2)):
         raise InputError(
             f"{counted(d, 'column')} and {counted(round(table.moments.n), 'row')} are too few to "
             f"tell {counted(rank, 'factor')} from their noise."
         )
-    # Lines describe a table of categories so badly that anything would seem to beat them.
-    nominal = sum(column.kind in ("binary", "category") for column in table.columns)
-    wanted = rank is None and options.loss == "l2" and 2 * nominal < d
-    if not (rank or (wanted and not effort.monitor.expired() and is_suspect(score, dag))):
+    if not (
+        rank or (_seeks_factors(task) and not effort.monitor.expired() and is_suspect(score, dag))
+    ):
         return None
 
     def curved() -> Iterator[tuple[Gaussian, Bools]]:

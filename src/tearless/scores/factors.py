@@ -35,14 +35,19 @@ class Scoring(NamedTuple):
         return replace(moments, C=np.subtract(moments.C, C, out=C))
 
 
-def components(lines: Lines, rank: int) -> Scoring:
-    """A start for EM: the residuals' principal components, by subspace iteration."""
-    R = lines.correlations
-    U = R[:, np.argsort(-np.vecdot(R, R).round(9), kind="stable")[: rank + 4]]
+def leading(R: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, rising, and their vectors, by subspace iteration."""
+    U = R[:, np.argsort(-np.vecdot(R, R).round(9), kind="stable")[: count + 4]]
     for _ in range(12):
         U = np.linalg.qr(R @ U)[0]
     values, vectors = np.linalg.eigh(U.T @ R @ U)
-    U = U @ vectors[:, -rank:] * np.sqrt((1 - _FIRST_DOUBT) / values[-rank:].clip(1e-9))
+    return values[-count:].clip(1e-9), U @ vectors[:, -count:]
+
+
+def components(lines: Lines, rank: int) -> Scoring:
+    """A start for EM: the residuals' principal components."""
+    values, U = leading(lines.correlations, rank)
+    U = U * np.sqrt((1 - _FIRST_DOUBT) / values)
     K = lines.spread(lines.b, U / np.sqrt(lines.v)[:, None])
     return Scoring(K, _FIRST_DOUBT * np.eye(rank))
 

@@ -14,13 +14,21 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Bools, cells
-from tearless.scores.factors import Factored, Scoring, components, fit, is_a_curve, past_scores
+from tearless.scores.factors import (
+    Factored,
+    Scoring,
+    components,
+    fit,
+    is_a_curve,
+    leading,
+    past_scores,
+)
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.latent import Latent
 from tearless.scores.lines import Lines
 from tearless.scores.score import Scores
 from tearless.search import starts
-from tearless.search.refine import Effort, Refined, refine
+from tearless.search.refine import WIDE, Effort, Refined, refine
 from tearless.search.search import Search
 from tearless.table.table import Table
 
@@ -28,6 +36,7 @@ _COLUMNS_A_FACTOR = 4  # at least
 _LEAST_COLUMNS, _MOST_FACTORS = 6, 12
 _LEAST_ROWS = 50
 _LEAST_GAIN, _MARGIN = 3.0, 4.0  # edges' worth, which the factors must save, and each one more
+_DECISIVE = 0.25  # edges a column
 _MOST_LEVERAGE = 0.8
 _CROWDED = 3.5  # edges a column, from which a suspect DAG is worth the restarts
 _ROUNDS = 10
@@ -57,6 +66,15 @@ def is_suspect(score: Gaussian, dag: Bools) -> bool:
     free = pairs - (lines.sources < q).sum()
     excess = (moments.n - 1) * total / 2 - free
     return bool(2 * free < pairs or excess > max(3 * sqrt(2 * free), 2 * score.least_gain))
+
+
+def is_overtaken(score: Gaussian, effort: Effort, dag: Bools) -> bool:
+    """Whether factors save more edges than further search of this DAG ever would."""
+    if not is_suspect(score, dag):
+        return False
+    explorer = _Explorer(score, effort)
+    start = fit(explorer.empty, components(explorer.empty, explorer.likely_rank()), 3)
+    return explorer.gain(explorer.step(start), dag) > _DECISIVE * score.moments.d
 
 
 def with_factors(
@@ -108,12 +126,25 @@ class _Explorer:
         self.moments, self.effort = score.moments, effort
         self.rng = np.random.default_rng(effort.seed)
         self.most = min(self.moments.d // _COLUMNS_A_FACTOR, _MOST_FACTORS)
+        # Ranks differ by more on a wider table, and a search of the best one follows.
+        self.tolerance = 0.1 * max(self.moments.d / _MOST_HOPPING, 1) ** 2
         self.cost = cache(self._cost)
         self.empty = Lines(self.moments, score.constraints.required)
 
+    def likely_rank(self) -> int:
+        """Where the spectrum drops most (Ahn and Horenstein, 2013). That takes many columns."""
+        if self.moments.d <= WIDE:
+            return 1
+        values = leading(self.empty.correlations, self.most + 1)[0][::-1]
+        return 1 + int(np.argmax(values[:-1] / values[1:]))
+
     def of_best_rank(self, dag: Bools) -> Factored:
-        d, tried = self.moments.d, [self.of_rank(1, dag)]
-        while (rank := len(tried)) < self.most and not self.effort.monitor.expired():
+        d, tried = self.moments.d, [self.of_rank(self.likely_rank(), dag)]
+        while len(tried[0].G) > 1 and self.lead(fewer := self.narrowed(tried[0]), dag) > self.lead(
+            tried[0], dag
+        ):
+            tried = [fewer]
+        while (rank := len(tried[-1].G)) < self.most and not self.effort.monitor.expired():
             gains = [self.gain(model, dag) for model in tried]
             # The first of several factors may explain too little to show, but their edges do.
             crowded = rank < 3 and dag.sum() > (rank + 1) * d
@@ -159,14 +190,14 @@ class _Explorer:
         """Few columns leave the factors loose, and EM many places to stop. So shake the best
         model, every other time without half its edges, until that stops helping."""
         r, patience = len(best.G), _HOPS * (self.moments.d <= _MOST_HOPPING)
-        leading = components(self.empty, min(2 * r + 1, self.moments.d))
+        wider = components(self.empty, min(2 * r + 1, self.moments.d))
         for hop in range(5 * _HOPS):
             if hop >= patience or self.effort.monitor.expired() or self.fits(best):
                 break
-            K = leading.K @ self.rng.normal(size=(len(leading.V), r)) / sqrt(len(leading.V))
+            K = wider.K @ self.rng.normal(size=(len(wider.V), r)) / sqrt(len(wider.V))
             kept = best.parents & (self.rng.random(best.parents.shape) < 0.5 * (hop % 2 + 1))
             lines = Lines(self.moments, kept | self.score.constraints.required)
-            start = Scoring(best.scoring.K + 0.7 * K, leading.V[:r, :r])
+            start = Scoring(best.scoring.K + 0.7 * K, wider.V[:r, :r])
             found = self.climbed(fit(lines, start, 2), _COOLING)
             if self.cost(found) < self.cost(best) - 0.5:
                 best, patience = found, hop + 1 + _HOPS
@@ -182,16 +213,16 @@ class _Explorer:
 
     def climbed(self, model: Factored, prices: Sequence[float] = ()) -> Factored:
         for price in prices:
-            model = self._step(model, price)
+            model = self.step(model, price)
         for done in range(_ROUNDS):
             if self.effort.monitor.expired():
                 break
-            last, model = model, self._step(model, 1.0)
-            if done and self.cost(model) > self.cost(last) - 0.1:
+            last, model = model, self.step(model)
+            if done and self.cost(model) > self.cost(last) - self.tolerance:
                 break
         return model
 
-    def _step(self, model: Factored, price: float) -> Factored:
+    def step(self, model: Factored, price: float = 1.0) -> Factored:
         moments = model.scoring.given(self.moments)
         score = replace(self.score, moments=moments, penalty=price * self.score.penalty)
         search = Search(Scores(score), 1.0, self.rng, self.effort.monitor)

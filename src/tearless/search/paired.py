@@ -11,8 +11,10 @@ import numpy as np
 
 from tearless.arrays import Ints
 from tearless.monitor import Monitor
+from tearless.options.running import cores
 from tearless.scores.score import Scores
 from tearless.search import starts
+from tearless.search.effort import Effort, Refined
 from tearless.search.recombination import Dag, in_triangles, recombined, relinked
 from tearless.search.search import MOST_ROUNDS, Search
 from tearless.search.starts import Start
@@ -20,20 +22,19 @@ from tearless.search.starts import Start
 _DESCENTS = 4  # whose work a search may spend on aimed kicks, however large the table
 
 
-def paired(
-    scores: Scores, start: Start, work: float, seed: int, monitor: Monitor, threads: int
-) -> tuple[Start, float]:
-    """The best DAG and its cost, from this start and from one that the data suggest."""
-    both = monitor.part()
-    with ThreadPoolExecutor(min(threads, 2)) as pool:
+def paired(scores: Scores, start: Start, effort: Effort) -> Refined:
+    """From this start, and from one that the data suggest."""
+    both = effort.monitor.part()
+    with ThreadPoolExecutor(min(cores(effort.n_jobs), 2)) as pool:
         try:
-            pair = _Pair(scores, work / 3, seed, both, pool)
+            pair = _Pair(scores, effort.work / 3, effort.seed, both, pool)
             pair.descend(start)
-            pair.settle()
+            if not (abandoned := bool(effort.unless and effort.unless(pair.position.support))):
+                pair.settle()
         finally:
             both.deadline = -inf  # After an interrupt, the threads must end too.
-    monitor.expired()
-    return pair.position, pair.cost
+    effort.monitor.expired()
+    return Refined(pair.position.support, pair.cost, 0, scores, abandoned=abandoned)
 
 
 class _Pair:
@@ -57,7 +58,7 @@ class _Pair:
         return float(self.best.costs.sum())
 
     def descend(self, start: Start) -> None:
-        """Each from its own start. Then each kicks where they differ, as one of them is wrong."""
+        """Each from its own start."""
 
         def descend(k: int, search: Search) -> None:
             own, score = start, search.score
@@ -66,21 +67,19 @@ class _Pair:
             search.descend(own)
             self._limits[k] = search.work + max(self._work, _DESCENTS * search.work)
 
-        def kick(k: int, search: Search) -> None:
-            times = min(2 * len(apart), self._shape[1] // 2)
-            search.kick(apart, times, (search.work + self._limits[k]) / 2)
-
         self._round(descend)
-        one, other = self._searches
-        apart = relinked(one.dag.edges, other.dag.edges, self._shape[1])
-        self._round(kick)
 
     def settle(self) -> None:
-        """A wrong order makes triangles, so kick those. Then kick anywhere, while that gains.
+        """Kick where the two differ, then at triangles, which a wrong order makes, then anywhere.
 
         Blind kicks seldom gain, so their allowance does not grow with the table.
         """
-        d, before = self._shape[1], inf
+        (one, other), d, before = self._searches, self._shape[1], inf
+        apart = relinked(one.dag.edges, other.dag.edges, d)
+        times = min(2 * len(apart), d // 2)
+        self._round(
+            lambda k, search: search.kick(apart, times, (search.work + self._limits[k]) / 2)
+        )
         self._kick(in_triangles(self.best.edges, *self._shape), self._limits)
         limits = [each.work + self._work for each in self._searches]
         while self.cost < before - self._tie:

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from math import inf, log
-from typing import NamedTuple
 
 import numpy as np
 
-from tearless.arrays import Bools, Ints
+from tearless.arrays import Ints
 from tearless.monitor import Monitor
-from tearless.options.running import cores
 from tearless.scores.score import Scores
 from tearless.search import starts
+from tearless.search.effort import MOST_WORK, Effort, Refined
 from tearless.search.exact import exact, is_quick
 from tearless.search.lookahead import with_joint_parents
 from tearless.search.paired import paired
@@ -19,36 +18,20 @@ from tearless.search.search import MOST_ROUNDS, Search
 from tearless.search.starts import Start
 from tearless.search.subsets import OutOfTime
 
+__all__ = ["WIDE", "Effort", "Refined", "refine"]
+
 # Left to itself the search restarts until so many runs end at the best score, within these limits.
 AGREEMENT = 3
 MOST_RESTARTS = 20
-MOST_WORK = 3e9  # about a second
 DESCENTS = 1.5  # whose work a search under the columns' own scores may take
 
 LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
 WIDE = 256  # columns; among more, chance alone fills the regressions at that cost
 
 
-class Effort(NamedTuple):
-    monitor: Monitor
-    seed: int = 0
-    restarts: int | None = None  # If left open, a small table is solved exactly.
-    work: float = MOST_WORK  # after which nothing more is tried but those restarts
-    exact: bool = False  # whether the optimum must be found, however long that takes
-    n_jobs: int | None = 1
-
-
-class Refined(NamedTuple):
-    parents: Bools  # m x d
-    score: float
-    restarts: int
-    scores: Scores  # under which it is the best
-    certified: bool = False  # as the optimum
-
-
 def refine(scores: Scores, given: Sequence[Start], effort: Effort) -> Refined:
     """Search from the `given` starts, the best first, and from orders that the data suggest."""
-    monitor, seed, restarts, work, must_be_exact, n_jobs = effort
+    monitor, seed, restarts, work, must_be_exact, *_ = effort
     monitor.report("Refining")
     quick = restarts is None and is_quick(scores)
     if quick or must_be_exact:
@@ -61,10 +44,10 @@ def refine(scores: Scores, given: Sequence[Start], effort: Effort) -> Refined:
     score, rng = scores.gaussian, np.random.default_rng(seed)
     compiled_sum = not (scores.own or score.equal_noise)
     if given and compiled_sum and score.moments.d > WIDE and work >= MOST_WORK:
-        best, value = paired(scores, given[0], work, seed, monitor, cores(n_jobs))
-        if not restarts:
-            return Refined(best.support, value, 0, scores)
-        given = [best]
+        found = paired(scores, given[0], effort)
+        if found.abandoned or not restarts:
+            return found
+        given = [starts.from_dag(found.parents)]
     greedy, variance = starts.greedy(score)
     runs = _Runs(Search(scores, variance, rng, monitor), work, monitor)
     for start in given:

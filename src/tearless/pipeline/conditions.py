@@ -49,8 +49,8 @@ def by_conditions(method: Method, given: Task) -> Record:
         experiment = Experiment.of(table, constraints, options.random_state, prices)
         within = experiment.conditions.within
         fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
-        start = starts.from_weights(fit.weights)
-        return experiment, fit, refine(Scores(experiment.gaussian), [start], _brief(given)).parents
+        start, effort = starts.from_weights(fit.weights), Effort(monitor, options.random_state, 0)
+        return experiment, fit, refine(Scores(experiment.gaussian), [start], effort).parents
 
     (experiment, fit, first), factors = begun(permuted(given.table, order)), None
     if cleared := _without_factors(given, experiment, first):
@@ -82,10 +82,6 @@ def by_conditions(method: Method, given: Task) -> Record:
     )
 
 
-def _brief(task: Task) -> Effort:
-    return Effort(task.monitor, task.options.random_state, restarts=0, work=BRIEF_WORK)
-
-
 def _without_factors(
     task: Task, experiment: Experiment, dag: Bools
 ) -> tuple[Table, Factors] | None:
@@ -95,7 +91,8 @@ def _without_factors(
         if task.options.factors:
             raise InputError("With conditions, factors needs all columns to be continuous numbers.")
         return None
-    found = given_factors(replace(task, table=within), within, score, dag, True, _brief(task))
+    brief = Effort(task.monitor, task.options.random_state, restarts=0, work=BRIEF_WORK)
+    found = given_factors(replace(task, table=within), within, score, dag, True, brief)
     if not found:
         return None
     reasons, rank = dict.fromkeys(pairs(found[1].parents)), task.settings["factors"]

@@ -5,7 +5,7 @@ from math import inf
 
 from tearless.options.fitting import LOSSES
 from tearless.papers import linear
-from tearless.papers.task import Fit, Method, Task
+from tearless.papers.task import Fit, Task
 from tearless.solvers.acyclicity import chosen
 from tearless.solvers.outer import penalty_path
 from tearless.solvers.problem import Point
@@ -34,4 +34,4 @@ def _fit(task: Task) -> Fit:
     return linear.fit(task.table.moments, run)
 
 
-DAGMA = Method(_fit, linear.OPTIONS | {"h"}, losses=LOSSES)
+DAGMA = linear.method(_fit, losses=LOSSES)

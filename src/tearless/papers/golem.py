@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tearless.papers import linear
-from tearless.papers.task import Fit, Method, Task
+from tearless.papers.task import Fit, Task
 from tearless.solvers.acyclicity import LogDet, chosen
 from tearless.solvers.losses import GaussianLikelihood, LeastSquares
 from tearless.solvers.outer import Run
@@ -52,4 +52,4 @@ def _routes(task: Task, pooled: Problem, lambda2: float) -> list[list[linear.Sta
     ]
 
 
-GOLEM = Method(_fit, linear.OPTIONS | {"h", "lambda2", "noise"})
+GOLEM = linear.method(_fit, ["lambda2", "noise"])

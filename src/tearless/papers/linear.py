@@ -1,13 +1,15 @@
 """What the linear methods share: from a task to a `Problem`, and from its solution to a `Fit`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tearless.arrays import Bools, Floats
 from tearless.errors import InputError
-from tearless.papers.task import Fit, Task
+from tearless.papers.blocks import in_blocks
+from tearless.papers.task import Fit, Method, Task
 from tearless.solvers.acyclicity import Acyclicity, square_matrix
 from tearless.solvers.lbfgs import lbfgs
 from tearless.solvers.losses import ExponentialFamily, LeastSquares, Loss
@@ -22,8 +24,15 @@ from tearless.table.table import filled
 Solver = Callable[[Problem, Point, float, float], Point]
 Stage = tuple[Problem, float]  # and the α under which to minimise its F + αh
 
-OPTIONS = frozenset({"lambda1", "threshold", "solver", "initial_weights"})
+_OPTIONS = frozenset({"lambda1", "threshold", "h", "solver", "initial_weights"})
 _SOLVERS: dict[str, Solver] = {"newton": newton, "lbfgs": lbfgs, "pqn": pqn}
+
+
+def method(
+    fit: Callable[[Task], Fit], options: Iterable[str] = (), losses: tuple[str, ...] = ("l2",)
+) -> Method:
+    """The method that `fit` makes, which serves these options beside the usual ones."""
+    return Method(partial(in_blocks, fit), _OPTIONS.union(options), losses)
 
 
 def solver(task: Task) -> Solver:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tearless.arrays import Bools, Ints
 from tearless.papers import linear
-from tearless.papers.task import Fit, Method, Task
+from tearless.papers.task import Fit, Task
 from tearless.solvers.acyclicity import chosen
 from tearless.solvers.outer import Run
 
@@ -40,4 +40,4 @@ def _fit(task: Task) -> Fit:
     return linear.fit(moments, run)
 
 
-NOCURL = Method(_fit, linear.OPTIONS | {"h"})
+NOCURL = linear.method(_fit)

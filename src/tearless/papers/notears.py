@@ -4,7 +4,7 @@ from functools import partial
 
 from tearless.options.fitting import LOSSES
 from tearless.papers import linear
-from tearless.papers.task import Fit, Method, Task
+from tearless.papers.task import Fit, Task
 from tearless.solvers.acyclicity import chosen
 from tearless.solvers.outer import Run, Schedule, augmented_lagrangian
 from tearless.solvers.problem import Point, Problem
@@ -29,4 +29,4 @@ def _fit(task: Task) -> Fit:
     return linear.fit(task.table.moments, solve(task, problem))
 
 
-NOTEARS = Method(_fit, linear.OPTIONS | {"h", *Schedule._fields}, losses=LOSSES)
+NOTEARS = linear.method(_fit, Schedule._fields, LOSSES)

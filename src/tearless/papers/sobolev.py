@@ -9,7 +9,7 @@ import numpy as np
 
 from tearless.errors import InputError
 from tearless.papers import linear, notears
-from tearless.papers.task import Fit, Method, Task
+from tearless.papers.task import Fit, Task
 from tearless.solvers.acyclicity import chosen
 from tearless.solvers.losses import LeastSquares
 from tearless.solvers.outer import Schedule
@@ -42,10 +42,7 @@ def _fit(task: Task) -> Fit:
     return linear.fit(moments, notears.solve(task, problem))
 
 
-NOTEARS_SOBOLEV = Method(
-    _fit,
-    linear.OPTIONS - {"initial_weights"}
-    | {"lambda2", "h", "basis_size", "intercept", *Schedule._fields},
-    linear=False,
-    needs_rows=True,
+_METHOD = linear.method(_fit, ["lambda2", "basis_size", "intercept", *Schedule._fields])
+NOTEARS_SOBOLEV = replace(
+    _METHOD, options=_METHOD.options - {"initial_weights"}, linear=False, needs_rows=True
 )

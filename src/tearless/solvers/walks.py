@@ -65,7 +65,7 @@ def sum_walks(
                 walks = if_less(walks, least, zero, carried * walks)
                 summed = discount * walks + load(T, total + j)
                 store(T, new + j, walks), store(T, total + j, summed)
-                moving |= exceeds(walks, share * summed + amount)
+                moving = moving or exceeds(walks, share * summed + amount)
             for lane in range(width):
                 closed += T[new + node + lane, lane] / k
             old, new = new, old

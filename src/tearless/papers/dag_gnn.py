@@ -23,13 +23,13 @@ def _train(task: Task, setup: Setup) -> Fit:
     h, tau = chosen(task.setting("h", "poly")), task.setting("lambda1", 0.0)
     problem = Problem(model, h, tau, task.constraints, monitor)
 
-    def solve(point: Point, rho: float, alpha: float) -> Point:
+    def solve(point: Point, rho: float, alpha: float, goal: float) -> Point:
         return problem.solve(point, rho, alpha, 500, 1e-5 * model.gain)
 
-    def train_and_solve(point: Point, rho: float, alpha: float) -> Point:
+    def train_and_solve(point: Point, rho: float, alpha: float, goal: float) -> Point:
         if point.theta.any():
             model.train(point.theta, NETWORK_STEPS, monitor)
-        return solve(point, rho, alpha)
+        return solve(point, rho, alpha, goal)
 
     h_tol = 1e-8 if task.options.published else 1e-4 * layout.d
     schedule = task.schedule(rho_max=1e20, h_tol=h_tol)

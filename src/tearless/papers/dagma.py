@@ -27,7 +27,7 @@ def _fit(task: Task) -> Fit:
             staged = replace(problem, h=chosen(h, s))
             if (start := staged.at(point.W, alpha)).h < inf:
                 break
-        return inner(staged, start, 0.0, alpha)
+        return inner(staged, start, 0.0, alpha, inf)
 
     alphas = [1 / mu for mu in (_MU if task.options.published else _MU[:2])]
     run = penalty_path(solve, linear.start(task, problem), alphas, task.monitor)

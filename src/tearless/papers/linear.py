@@ -21,7 +21,7 @@ from tearless.solvers.threads import Threads
 from tearless.table.moments import Moments
 from tearless.table.table import filled
 
-Solver = Callable[[Problem, Point, float, float], Point]
+Solver = Callable[[Problem, Point, float, float, float], Point]
 Stage = tuple[Problem, float]  # and the α under which to minimise its F + αh
 
 _OPTIONS = frozenset({"lambda1", "threshold", "h", "solver", "initial_weights"})
@@ -88,7 +88,7 @@ def follow(task: Task, run: Run[Point], stages: Sequence[Stage]) -> Run[Point]:
 
     def solve(point: Point, alpha: float, stage: int) -> Point:
         problem, _ = stages[stage]
-        return solver(task)(problem, problem.at(point.W, alpha), 0.0, alpha)
+        return solver(task)(problem, problem.at(point.W, alpha), 0.0, alpha, np.inf)
 
     rest = penalty_path(solve, run.point, [alpha for _, alpha in stages], task.monitor)
     return rest._replace(steps=run.steps + rest.steps)

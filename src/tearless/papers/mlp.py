@@ -39,7 +39,7 @@ def _notears(task: Task, setup: Setup) -> Fit:
     schedule = task.schedule() if published else task.schedule(h_tol=1e-4 * d)
 
     def path(problem: Problem, start: Point) -> Run[Point]:
-        def solve(point: Point, rho: float, alpha: float) -> Point:
+        def solve(point: Point, rho: float, alpha: float, goal: float) -> Point:
             return problem.solve(point, rho, alpha, recipe.steps, recipe.tolerance * d)
 
         return augmented_lagrangian(solve, start, schedule, task.monitor)

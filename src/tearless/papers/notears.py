@@ -1,5 +1,6 @@
 """NOTEARS (Zheng et al. 2018). With lags it is DYNOTEARS (Pamfil et al. 2020)."""
 
+from dataclasses import replace
 from functools import partial
 
 from tearless.options.fitting import LOSSES
@@ -14,6 +15,7 @@ def solve(task: Task, problem: Problem) -> Run[Point]:
     """Algorithm 1, with the task's inner solver."""
     if task.options.published:
         schedule = task.schedule(rho_max=1e20) if task.table.lags else task.schedule()
+        problem = replace(problem, slack=0.01)  # An edge that is about to turn gains little.
     else:  # The refinement needs only an order, which is settled long before h vanishes.
         schedule = task.schedule(h_tol=1e-3 * task.table.moments.d)
     inner = partial(linear.solver(task), problem)

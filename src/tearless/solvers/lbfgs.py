@@ -9,8 +9,8 @@ from tearless.arrays import Floats
 from tearless.solvers.problem import Point, Problem
 
 
-def lbfgs(problem: Problem, point: Point, rho: float, alpha: float) -> Point:
-    """Minimise F + αh + ρh²/2 from `point`."""
+def lbfgs(problem: Problem, point: Point, rho: float, alpha: float, goal: float = inf) -> Point:
+    """Minimise F + αh + ρh²/2 from `point`. No one step tells whether h will miss the `goal`."""
     from scipy.optimize import Bounds, minimize
 
     allowed, mu = problem.allowed, alpha + rho * point.h

@@ -19,12 +19,12 @@ from tearless.solvers.sparse import Sparse
 
 _MOST_STEPS = 1000
 # In units of the gain that ends a solve:
-_STALE = 20.0  # the gain after which other weights may have come to be worth admitting,
-_FAINT = 0.7  # and, if each child had one, what the weights that a bold step ignores are worth.
+_STALE = 30.0  # the gain after which other weights may have come to be worth admitting,
+_FAINT = 1.0  # and, if each child had one, what the weights that a bold step ignores are worth.
 
 
-def newton(problem: Problem, point: Point, rho: float, alpha: float) -> Point:
-    """Minimise F + αh + ρh²/2 from `point`."""
+def newton(problem: Problem, point: Point, rho: float, alpha: float, goal: float = inf) -> Point:
+    """Minimise F + αh + ρh²/2 from `point`, unless a step shows that h will miss the `goal`."""
     value = point.lagrangian(rho, alpha)
     enough, admitted_at = problem.enough(point, rho, alpha), inf
     for _ in range(_MOST_STEPS):
@@ -38,7 +38,7 @@ def newton(problem: Problem, point: Point, rho: float, alpha: float) -> Point:
             break
         before, (point, value, t) = value, found
         enough = problem.enough(point, rho, alpha)
-        if before - value <= t * enough or problem.monitor.expired():
+        if before - value <= t * enough or point.h > 1.1 * goal or problem.monitor.expired():
             break
     return point
 

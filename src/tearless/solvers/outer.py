@@ -37,17 +37,23 @@ class Run(NamedTuple, Generic[P]):
 
 
 def augmented_lagrangian(
-    solve: Callable[[P, float, float], P], W: P, schedule: Schedule, monitor: Monitor
+    solve: Callable[[P, float, float, float], P], W: P, schedule: Schedule, monitor: Monitor
 ) -> Run[P]:
-    """Minimise F subject to h = 0. `solve(W, rho, alpha)` minimises F + αh + ρh²/2 from W."""
+    """Minimise F subject to h = 0.
+
+    `solve(W, rho, alpha, goal)` minimises F + αh + ρh²/2 from W. It will be rejected unless its h
+    is down to `goal`, so it may give up once that is out of reach.
+    """
     alpha, c, h_tol, rho_max, max_iter = schedule
     rho, h = 1.0, inf
     steps: list[OuterStep] = []
     while len(steps) < max_iter:
-        W = solve(W, rho, alpha)
-        while c * h < W.h and 10 * rho < rho_max and not monitor.expired():
+        while True:
+            goal = c * h if 10 * rho < rho_max else inf
+            W = solve(W, rho, alpha, goal)
+            if not goal < W.h or monitor.expired():
+                break
             rho *= 10
-            W = solve(W, rho, alpha)
         stalled, h = c * h < W.h, W.h
         steps.append(OuterStep(rho, alpha, h, W.F))
         monitor.report("Optimising", f"step {len(steps)}, h = {h:.1e}")

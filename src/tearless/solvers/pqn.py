@@ -47,8 +47,8 @@ class Curvature:
         self.Q, self.R = np.concatenate([self.gamma * S, Y]), np.linalg.inv(middle).astype(float)
 
 
-def pqn(problem: Problem, point: Point, rho: float, alpha: float) -> Point:
-    """Minimise F + αh + ρh²/2 from `point`."""
+def pqn(problem: Problem, point: Point, rho: float, alpha: float, goal: float = np.inf) -> Point:
+    """Minimise F + αh + ρh²/2 from `point`. No one step tells whether h will miss the `goal`."""
     allowed, mu = problem.allowed, alpha + rho * point.h
     # Weights are measured in units that give the Hessian a unit diagonal at the start, so that
     # the few pairs in memory are not spent on scale.

@@ -8,6 +8,7 @@ each, and a child with fewer fills up with weights that are not live.
 """
 
 from collections.abc import Callable
+from math import copysign
 from typing import cast
 
 import numpy as np
@@ -85,7 +86,8 @@ def solve_lassos(
             for lane in range(len(children)):
                 j = _index(children[lane])
                 node, begin = _index(child_node[j]), starts[j] + children[lane] * admit
-                lam, ridge, least = lambda1 / scale[j], 2 * mu / scale[j], negligible / scale[j]
+                unit = 1 / scale[j]
+                lam, ridge, least = lambda1 * unit, 2 * mu * unit, negligible * unit
                 count, end = starts[j + 1] - starts[j], _index(begin)
                 if admitting:  # those that violate the optimality condition |g| ≤ λ the most
                     count, end = plain(0), _index(begin + sizes[j])
@@ -125,11 +127,11 @@ def solve_lassos(
                     faint = held * value * value < least and not (admitting or free)
                     if faint and held > _curvature(basis, row_weights, j, column, column):
                         continue
-                    way = 0.0 if free or lam == 0 else 1.0 if way > 0 else -1.0
+                    way = 0.0 if free or lam == 0 else copysign(1.0, way)
                     S[a, lane], place[a, lane], w[a, lane], sign[a, lane] = column, at, value, way
                     y[a, lane], ridges[a, lane] = (
                         linear[j, column] - lam * way,
-                        2 * walks / scale[j],
+                        2 * walks * unit,
                     )
                     live[a, lane], inverse[a, lane] = 1.0, way * admitting
                     a += _index(1)

@@ -24,11 +24,11 @@ def speed(arguments):
     """ER2, n = 1000, λ = 0.1, against gCastle's Notears."""
     for d, count in [(20, 5), (50, 3), (100, 1)]:
         runs = [theirs(d, seed) for seed in seeds(arguments.seeds or count)]
-        yield {"case": f"d = {d}"} | race(runs, "1,000x")
+        yield {"case": f"d = {d}"} | race(runs, "10,000x")
         if d == 50:
             yield {"case": "d = 50, pqn"} | race(runs, "20x", solver="pqn")
     runs = [theirs(50, seed, "logistic") for seed in seeds(arguments.seeds or 3)]
-    yield {"case": "d = 50, logistic"} | race(runs, "30x", loss="logistic")
+    yield {"case": "d = 50, logistic"} | race(runs, "100x", loss="logistic")
 
 
 def reference(arguments):

@@ -89,6 +89,16 @@ def test_the_sparse_walks_agree_with_the_dense_products(kind, d):
     np.testing.assert_allclose(point.E, E, atol=1e-10)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("spread", [0, 10])
+def test_the_walks_keep_their_usual_accuracy_in_any_units(kind, spread):
+    rng = np.random.default_rng(0)
+    W = rng.uniform(-0.6, 0.6, (37, 37)) * (rng.random((37, 37)) < 0.1) * (1 - np.eye(37))
+    units = np.logspace(-spread, spread, 37)  # They cancel around every cycle.
+    point = pose(rng.normal(size=(50, 37)), h=chosen(kind)).start((W * units / units[:, None]).T)
+    assert point.h == pytest.approx(plain(W, kind), rel=1e-2)
+
+
 def test_a_users_function_tells_the_walks_even_where_weights_are_zero():
     A = np.triu(np.random.default_rng(3).random((5, 5)), 1)
     np.testing.assert_allclose(Custom(tearless.acyclicity)(A)[1], expm(A), atol=1e-12)

@@ -8,6 +8,7 @@ from posing import numerical_gradient, plain_loss, pose
 from sklearn.linear_model import Lasso
 
 import tearless
+from tearless.families import response
 from tearless.solvers import threads
 from tearless.solvers.lbfgs import lbfgs
 from tearless.solvers.losses import GaussianLikelihood, LeastSquares
@@ -66,6 +67,17 @@ def test_each_loss_agrees_with_its_gradient_and_its_model(kind):
     np.testing.assert_allclose(scale[:, None] * (HW - linear), expected, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize("size", [1.0, 1e3])
+@pytest.mark.parametrize("loss", LOSSES[1:])
+def test_the_compiled_pass_over_the_rows_is_the_plain_formula(loss, size):
+    X, W = table(loss, n=2500).T, size * some_weights(6)
+    A, mean, variance = response(W @ X, loss)
+    family, sparse = pose(X.T, loss=loss).loss, Sparse.of(W, W != 0)
+    assert family.value(sparse) == pytest.approx((A - W @ X * X).sum() / 2500, rel=1e-12)
+    np.testing.assert_allclose(family.gradient(sparse), (mean - X) @ X.T / 2500, rtol=1e-9)
+    np.testing.assert_allclose(family.quadratic(sparse).row_weights, variance + 1e-9, rtol=1e-12)
+
+
 @pytest.mark.parametrize("lambda1", [0.0, 0.02])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_solvers_agree_on_a_convex_subproblem_and_meet_its_conditions(loss, lambda1):
@@ -116,6 +128,15 @@ def test_outer_steps_follow_algorithm_1(c):
         assert after.rho >= before.rho
     assert run.converged
     assert run.steps[-1].h <= 1e-6 < run.steps[-2].h
+
+
+def test_a_solve_gives_up_only_on_a_goal_that_it_will_miss():
+    problem = pose(table("l2"), **EXACTLY)
+    start = newton(problem, problem.start(), 1.0, 0.0)
+    whole = newton(problem, start, 10.0, 1.0)
+    assert newton(problem, start, 10.0, 1.0, start.h).F == whole.F
+    hopeless = newton(problem, start, 10.0, 1.0, whole.h / 10)
+    assert whole.lagrangian(10, 1) < hopeless.lagrangian(10, 1) < start.lagrangian(10, 1)
 
 
 def test_threads_change_nothing(monkeypatch):

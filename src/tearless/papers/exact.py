@@ -31,7 +31,7 @@ def _fit(task: Task) -> Fit:
 def _least_F(task: Task) -> Fit:
     moments = task.table.moments
     if task.table.lags:  # DYNOTEARS does not centre its data.
-        moments = replace(moments, C=moments.C + np.outer(moments.mean, moments.mean))
+        moments = replace(moments, C=linear.uncentred(moments))
     try:
         W, F = exact_lasso(moments, task.constraints, task.setting("lambda1", 0.1), task.monitor)
     except OutOfTime:

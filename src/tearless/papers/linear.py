@@ -48,8 +48,7 @@ def problem(task: Task, h: Acyclicity, lambda1: float, *, centred: bool = True) 
     if options.loss == "l2":
         # A paper that does not centre its data is followed in that too.
         raw = options.published and not centred
-        C = moments.C + np.outer(moments.mean, moments.mean) if raw else moments.C
-        loss = LeastSquares(C, targets)
+        loss = LeastSquares(uncentred(moments) if raw else moments.C, targets)
     else:
         X = filled(task.table).T
         if not options.published:  # An intercept is one more parent, which every node requires.
@@ -60,6 +59,11 @@ def problem(task: Task, h: Acyclicity, lambda1: float, *, centred: bool = True) 
     threads = Threads(options.n_jobs)
     posed = Problem(loss, h, lambda1, edges, monitor=task.monitor, threads=threads)
     return posed if options.published else replace(posed, tol=1e-3)  # Refinement follows.
+
+
+def uncentred(moments: Moments) -> Floats:
+    """The second moments about zero."""
+    return moments.C + np.outer(moments.mean, moments.mean)
 
 
 def _with_intercept(mask: Bools) -> Bools:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tearless.arrays import Floats
-from tearless.dag.rounding import THRESHOLD
 from tearless.errors import InputError
 from tearless.options.running import cores
 from tearless.papers.task import Fit, Method, Task
@@ -49,8 +48,6 @@ def method(train: Callable[[Task, Setup], Fit], options: set[str]) -> Method:
         per_node = not given.published and given.noise != "equal"
         setup = Setup(rows, device_for(given.device, rows.size), rng, per_node)
         task.settings.update(device=str(setup.device), training_rows=len(rows))
-        if given.published:
-            task.setting("threshold", THRESHOLD)
         threads = cores(given.n_jobs)
         with computing(setup.device, threads), np.errstate(over="ignore", invalid="ignore"):
             return train(replace(task, constraints=_varying(task, rows)), setup)

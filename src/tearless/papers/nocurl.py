@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tearless.arrays import Bools, Ints
+from tearless.dag.rounding import THRESHOLD
 from tearless.papers import linear
 from tearless.papers.task import Fit, Task
 from tearless.solvers.acyclicity import chosen
@@ -31,7 +32,7 @@ def _fit(task: Task) -> Fit:
     run = linear.follow(task, Run(linear.start(task, problem), [], converged=False), stages)
 
     d, edges = moments.d, problem.edges
-    strong = np.abs(linear.fit(moments, run).weights) >= (0.3 if published else 0.1)
+    strong = np.abs(linear.fit(moments, run).weights) >= (THRESHOLD if published else 0.1)
     p = potential((strong | task.constraints.required)[:d])
     uphill = edges.allowed.copy()
     uphill[:d] &= p[:, None] < p

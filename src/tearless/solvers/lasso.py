@@ -66,9 +66,10 @@ def solve_lassos(
     in use and up to `admit` others. From `starts[j] + j admit` on, child j fills `sizes[j]` entries
     of `index` and `result`: the OLD and the NEW weight, its DRIFT -dw/dμ, and WALKS, its E.
     """
-    d, p, zero = len(E), len(parent_node), spread(0.0)
+    d, p, zero = _index(len(E)), len(parent_node), spread(0.0)
     room = starts[order[first * LANES] + 1] - starts[order[first * LANES]] + admit
     space = aligned(np.empty(((7 + _MOST_LEAVING) * room + triangle(room) + 1, LANES)))
+    # A sign of 0 is free to take either. The ridges are per unit of μ. y is L⁻¹ times the pull.
     w, sign, live, ridges = space, space[room:], space[2 * room :], space[3 * room :]
     x, y, inverse = space[4 * room :], space[5 * room :], space[6 * room :]
     normals, L = space[7 * room :], space[(7 + _MOST_LEAVING) * room :]
@@ -81,7 +82,7 @@ def solve_lassos(
             store(w, a, zero), store(sign, a, zero), store(live, a, zero), store(y, a, zero)
             store(ridges, a, zero), store(inverse, a, zero), store(S, a, zero)
         k = plain(0)
-        for admitting in range(2 if admit else 1):
+        for admitting in range(2 if admit else 1):  # the weights in use, then the new ones
             factored = k
             for lane in range(len(children)):
                 j = _index(children[lane])
@@ -89,19 +90,23 @@ def solve_lassos(
                 unit = 1 / scale[j]
                 lam, ridge, least = lambda1 * unit, 2 * mu * unit, negligible * unit
                 count, end = starts[j + 1] - starts[j], _index(begin)
-                if admitting:  # those that violate the optimality condition |g| ≤ λ the most
-                    count, end = plain(0), _index(begin + sizes[j])
+                if admitting:
                     _descent(basis, linear, row_weights, j, S, x, live, lane, factored, g)
-                    for rank in range(_violations(g, lam, best)):
-                        column = _index(best[rank])
-                        i = _index(parent_node[column])
-                        held = ridge * E[node, i] if i < d else 0.0
-                        pull = (abs(g[column]) - lam) * (abs(g[column]) - lam)
-                        if pull > 2 * least * held and allowed[i, node]:
-                            # The true gain is at most pull/held, and may be far above this one.
-                            gain = pull / (held + _curvature(basis, row_weights, j, column, column))
-                            if gain > 1e-3 * least:
-                                count = _shortlist(best, gains, count, column, gain)
+                    count = _candidates(
+                        basis,
+                        row_weights,
+                        j,
+                        parent_node,
+                        allowed[:, node],
+                        E[node],
+                        ridge,
+                        lam,
+                        least,
+                        g,
+                        best,
+                        gains,
+                    )
+                    end += _index(sizes[j])
 
                 a = _index(factored)
                 for rank in range(count):
@@ -129,10 +134,7 @@ def solve_lassos(
                         continue
                     way = 0.0 if free or lam == 0 else copysign(1.0, way)
                     S[a, lane], place[a, lane], w[a, lane], sign[a, lane] = column, at, value, way
-                    y[a, lane], ridges[a, lane] = (
-                        linear[j, column] - lam * way,
-                        2 * walks * unit,
-                    )
+                    y[a, lane], ridges[a, lane] = linear[j, column] - lam * way, 2 * walks * unit
                     live[a, lane], inverse[a, lane] = 1.0, way * admitting
                     a += _index(1)
                 sizes[j], k = plain(end) - begin, max(k, plain(a))
@@ -142,7 +144,7 @@ def solve_lassos(
             backward(L, inverse, y, x, k)
 
         left = _settle(L, inverse, normals, k, w, sign, live, x, y)
-        for a in range(k):
+        for a in range(k):  # One more solve gives the drift.
             store(y, a, load(ridges, a) * load(w, a))
         forward(L, inverse, y, plain(0), k)
         project(y, normals, plain(0), left, k)
@@ -237,14 +239,8 @@ def _gather(
                 store(L, at, spread(0.0))
                 for lane in range(LANES):
                     if live[a, lane] and live[b, lane]:
-                        H = _curvature(
-                            basis,
-                            row_weights,
-                            _index(children[lane]),
-                            _index(S[a, lane]),
-                            _index(S[b, lane]),
-                        )
-                        L[at, lane] = H
+                        j = children[lane]
+                        L[at, lane] = H = _curvature(basis, row_weights, j, S[a, lane], S[b, lane])
                         y[a, lane] += H * w[b, lane]
                         y[b, lane] += H * w[a, lane] if b < a else 0.0
 
@@ -277,23 +273,41 @@ def _descent(
 
 
 @bare_subroutine
-def _violations(g: Floats, lam: float, columns: Ints) -> int:
-    """List the columns where |g| > λ, and count them. A branch here would often be mispredicted."""
-    count = 0
-    for column in range(len(g)):
-        columns[_index(count)] = column
-        count += abs(g[column]) > lam
-    return count
+def _candidates(
+    basis: Floats,
+    row_weights: Floats | None,
+    j: int,
+    parent_node: Ints,
+    allowed: Bools,
+    walks: Floats,
+    ridge: float,
+    lam: float,
+    least: float,
+    g: Floats,
+    best: Ints,
+    gains: Floats,
+) -> int:
+    """Rank in `best` the columns that violate the optimality condition |g| ≤ λ the most.
 
-
-@bare_subroutine
-def _shortlist(best: Ints, gains: Floats, found: int, column: int, gain: float) -> int:
-    """Put a column in its place among the `found` best so far, and return their new number."""
-    if found < len(gains) or gain > gains[found - 1]:
-        found = min(found + 1, len(gains))
-        rank = found - 1
-        while rank > 0 and gains[rank - 1] < gain:
-            gains[rank], best[rank] = gains[rank - 1], best[rank - 1]
-            rank -= 1
-        gains[rank], best[rank] = gain, column
+    Returns their number, which is at most that of `gains`.
+    """
+    violating = found = 0
+    for column in range(len(g)):  # A branch here would often be mispredicted.
+        best[_index(violating)] = column
+        violating += abs(g[column]) > lam
+    for each in range(violating):
+        candidate = _index(best[each])
+        i = _index(parent_node[candidate])
+        held = ridge * walks[i] if i < _index(len(walks)) else 0.0
+        pull = (abs(g[candidate]) - lam) * (abs(g[candidate]) - lam)
+        if pull > 2 * least * held and allowed[i]:
+            # The true gain is at most pull/held, and may be far above this one.
+            gain = pull / (held + _curvature(basis, row_weights, j, candidate, candidate))
+            if gain > (gains[-1] if found == len(gains) else 1e-3 * least):
+                found = min(found + 1, len(gains))
+                rank = found - 1
+                while rank > 0 and gains[rank - 1] < gain:
+                    gains[rank], best[rank] = gains[rank - 1], best[rank - 1]
+                    rank -= 1
+                gains[rank], best[rank] = gain, candidate
     return found

@@ -14,14 +14,11 @@ def lbfgs(problem: Problem, point: Point, rho: float, alpha: float, goal: float 
     from scipy.optimize import Bounds, minimize
 
     allowed, mu = problem.allowed, alpha + rho * point.h
-    lam = problem.lambda1 * ~problem.free[allowed]
-    split = problem.lambda1 > 0
+    lam, split = problem.penalties, problem.lambda1 > 0
     start = point.lagrangian(rho, alpha)
 
     def at(x: Floats) -> Point:
-        W = np.zeros(allowed.shape)
-        W[allowed] = x[: len(lam)] - x[len(lam) :] if split else x
-        return problem.at_dense(W, mu)
+        return problem.at_vector(x[: len(lam)] - x[len(lam) :] if split else x, mu)
 
     def objective(x: Floats) -> tuple[float, Floats]:
         trial = at(x)
@@ -38,7 +35,7 @@ def lbfgs(problem: Problem, point: Point, rho: float, alpha: float, goal: float 
         if problem.monitor.expired():
             raise StopIteration
 
-    w = point.W.dense(allowed.shape[1])[allowed]
+    w = problem.vector(point)
     if not len(w):
         return point
     result = minimize(

@@ -53,14 +53,7 @@ def pqn(problem: Problem, point: Point, rho: float, alpha: float, goal: float = 
     # Weights are measured in units that give the Hessian a unit diagonal at the start, so that
     # the few pairs in memory are not spent on scale.
     units = problem.stiffness(point, mu)[allowed] ** -0.5
-    lam = problem.lambda1 * ~problem.free[allowed] * units
-
-    def at(w: Floats) -> Point:
-        W = np.zeros(allowed.shape)
-        W[allowed] = w * units
-        return problem.at_dense(W, mu)
-
-    w = point.W.dense(allowed.shape[1])[allowed] / units
+    lam, w = problem.penalties * units, problem.vector(point) / units
     g = problem.gradient(point, rho, alpha)[allowed] * units
     B, values = Curvature(len(w), gamma=1.0), [point.lagrangian(rho, alpha)]
     for _ in range(_MOST_STEPS):
@@ -72,7 +65,7 @@ def pqn(problem: Problem, point: Point, rho: float, alpha: float, goal: float = 
         if not slope < 0:
             break
         for t in 0.5 ** np.arange(40):
-            trial = at(w + t * d)
+            trial = problem.at_vector((w + t * d) * units, mu)
             if trial.lagrangian(rho, alpha) <= values[-1] + 1e-4 * t * slope:
                 break
         else:

@@ -65,17 +65,26 @@ class Problem:
         """q x p: the weights that may be other than zero."""
         return self.edges.by_column(self.edges.allowed)
 
+    @cached_property
+    def penalties(self) -> Floats:
+        """λ for each allowed weight."""
+        return np.where(self.free[self.allowed], 0.0, self.lambda1)
+
     def start(self, W0: Floats | None = None) -> Point:
         """The point at the allowed part of W0 (q x p), or at zero."""
-        if W0 is not None:
-            return self.at_dense(W0)
-        if self.edges.required.any():
-            return self.at(Sparse.of(np.broadcast_to(0.0, self.free.shape), self.free))
+        if W0 is not None or self.edges.required.any():
+            return self.at_vector(np.zeros(len(self.penalties)) if W0 is None else W0[self.allowed])
         starts = np.zeros(len(self.edges.child_node) + 1, np.int64)
         return self.at(Sparse(starts, starts[:0], np.empty(0)))
 
-    def at_dense(self, W: Floats, mu: float = 0.0) -> Point:
-        return self.at(Sparse.of(W, (self.allowed & (W != 0)) | self.free), mu)
+    def vector(self, point: Point) -> Floats:
+        """The point's allowed weights, as the solvers that know no sparsity take them."""
+        return point.W.dense(self.allowed.shape[1])[self.allowed]
+
+    def at_vector(self, w: Floats, mu: float = 0.0) -> Point:
+        W = np.zeros(self.allowed.shape)
+        W[self.allowed] = w
+        return self.at(Sparse.of(W, (W != 0) | self.free), mu)
 
     def at(self, W: Sparse, mu: float = 0.0, ceiling: float = 1e100) -> Point:
         """Evaluate W. Past `ceiling` h may be reported as infinite, which saves finishing it."""
@@ -157,7 +166,7 @@ def _squares(
             node = np.uint64(parent_node[np.uint64(parents[entry])])
             free, square = required[node, j], w[entry] * w[entry]
             norm += 0.0 if free else abs(w[entry])
-            if node < d and (w[entry] != 0 or free):
+            if node < np.uint64(d) and (w[entry] != 0 or free):
                 if slot[node] < begin:
                     slot[node], square, size = size, square + free, size + 1
                 else:

@@ -4,6 +4,7 @@ from harness import main, seeds, timed  # isort: skip
 
 import subprocess
 import sys
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +20,12 @@ SEED = seeds(1)[0]
 ESTIMATORS = {each.method: each for each in GraphEstimator.__subclasses__()}
 
 
+def simulation(d, n=1000, **options):
+    return tearless.simulate(d, n, random_state=SEED, **options)
+
+
 def simulated(d, n=1000, **options):
-    return tearless.simulate(d, n, random_state=SEED, **options).data
+    return simulation(d, n, **options).data
 
 
 def standardised(d, n=1000, **options):
@@ -49,7 +54,10 @@ def flag(name, value):
 
 
 def interfaces(case, frame, small=None, **options):
-    """Seconds through the function, the estimator, and the command line with its start-up."""
+    """Seconds through the function, the estimator, and the command line with its start-up.
+
+    `small` is a table and its options to warm up on, if a corner of the frame will not do.
+    """
     options["n_jobs"] = 1
     small, its_options = small or (frame.iloc[:200, :18], options)
     tearless.learn(small, **its_options)  # compiles, or loads the kernels
@@ -116,49 +124,45 @@ def shapes(arguments):
 
 
 def experiments(known, conditions=10, **size):
-    drawn = simulation(conditions=conditions, **size)
-    return drawn.data, {"condition": "condition"} | ({"targets": drawn.targets} if known else {})
+    screen = simulation(conditions=conditions, **size)
+    return screen.data, {"condition": "condition"} | ({"targets": screen.targets} if known else {})
 
 
 def panel(groups=50, **size):
-    return simulation(groups=groups, **size).data, {"group": "group"}
+    return simulated(groups=groups, **size), {"group": "group"}
 
 
 def counted(**size):
-    frame = simulation(**size).data
+    frame = simulated(**size)
     counts = 1 + np.random.default_rng(SEED).binomial(1, 0.02, len(frame))
     return frame.assign(count=counts), {"frequencies": "count"}
 
 
 def survey(**size):
-    return simulation(oversampling=5, **size).data, {"sampling_weights": "weight"}
+    return simulated(oversampling=5, **size), {"sampling_weights": "weight"}
 
 
 def seasons(**size):
-    frame = simulation(trend=4, period=12, **size).data
+    frame = simulated(trend=4, period=12, **size)
     return frame.assign(step=np.arange(len(frame))), {"time": "step"}
 
 
 def lagged(groups=0, **size):
-    frame = simulation(lags=2, groups=groups, degree=1, **size).data
+    frame = simulated(lags=2, groups=groups, degree=1, **size)
     return frame, {"lags": "auto"} | ({"series": "group"} if groups else {})
 
 
 def plain(**size):
-    return simulation(**size).data, {}
+    return simulated(**size), {}
 
 
 def confounded(**size):
-    frame = simulation(**size).data
+    frame = simulated(**size)
     return frame.drop(columns=frame.columns[::10]), {"hidden": True}
 
 
 def covariance(n, **size):
-    return simulation(n=n, **size).data.cov(), {"sample_size": n}
-
-
-def simulation(**size):
-    return tearless.simulate(random_state=SEED, **size)
+    return simulated(n=n, **size).cov(), {"sample_size": n}
 
 
 USUAL = {"d": 50, "n": 5000}
@@ -196,10 +200,10 @@ def features(arguments):
 
 
 def uses(graph, frame, folder):
-    """What a user does with a graph. The questions are about the ends of a long path."""
+    """What a user does with a graph. The questions are about an edge whose cause has many causes."""
     links = [edge for edge in graph.links if edge.reason and not edge.lag]
-    outcome = max(links, key=lambda edge: sum(e.target == edge.source for e in links))
-    cause, outcome = graph.labels(outcome)
+    causes = Counter(edge.target for edge in links)
+    cause, outcome = graph.labels(max(links, key=lambda edge: causes[edge.source]))
     value, saved = frame[cause].iloc[0], folder / "graph.json"
     return {
         "effect": partial(graph.effect, cause, outcome),

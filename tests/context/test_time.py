@@ -102,6 +102,14 @@ def test_automatic_lags_reach_the_furthest_link():
     assert graph.links == tearless.learn(frame, lags=graph.lags).links
 
 
+def test_automatic_lags_of_a_long_table_come_from_stretches_of_it():
+    frame = series(0.5, n=30_000)[["a", "b", "c"]]
+    frame["c"] += 0.3 * frame.a.shift(4, fill_value=0)
+    graph = tearless.learn(frame, lags="auto")
+    assert graph.lags in (4, 5)
+    assert graph.report.rows == 30_000 - graph.lags
+
+
 def test_a_graph_without_lags_stays_usable_when_the_rows_have_memory(tmp_path):
     frame = series(1.0).assign(f=np.where(series(0.8).f > 0, "u", "v"))
     graph = tearless.learn(frame, bootstrap=4, n_jobs=1)

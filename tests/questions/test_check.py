@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from tables import white
 
 import tearless
 from tearless import Graph, InputError
@@ -77,3 +78,12 @@ def test_a_copy_is_checked_and_a_constant_is_passed_over():
     found = drawn("bc", "cd", names="a").check(table)
     assert pairs(found.missing)[0] == {"a", "b"}
     assert "'d'" in found.notices[0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n", [500, 50_000])
+def test_an_edge_from_a_close_proxy_of_the_cause_is_unneeded(n):
+    a, u, e = white(n, 3).T
+    found = drawn("ab", "ac", "bc").check(pd.DataFrame({"a": a, "b": a + u / 10, "c": a + e}))
+    assert {"b", "c"} in pairs(found.unneeded)
+    assert {"a", "b"} not in pairs(found.unneeded)

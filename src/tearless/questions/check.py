@@ -231,8 +231,11 @@ class _Tester:
         lines = self._lines(parents)
         if basis.ndim == 1 or len(basis) != 1 + len(lines):
             return set()
-        # The terms' coordinates in the basis give the part of each that the others leave.
-        own = np.linalg.pinv(self._values(lines, cases) @ basis[1:].T).T @ basis[1:]
+        L = self._values(lines, cases)
+        L -= L.mean(axis=1, keepdims=True)
+        if len(orthonormal(L)) < len(L):  # One of them is a sum of the others.
+            return set()
+        own = np.linalg.inv(L @ L.T) @ L  # what the others leave of each
         own /= np.sqrt(np.vecdot(own, own) / len(cases))[:, None]
         Y = self._values(self._lines([j]), cases)
         chi2 = scores(own, Y, _outside(basis, Y)).max(axis=1)

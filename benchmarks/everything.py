@@ -200,7 +200,7 @@ def features(arguments):
 
 
 def uses(graph, frame, folder):
-    """What a user does with a graph. The questions are about an edge whose cause has many causes."""
+    """What a user does with a graph. It asks about the edge whose cause has most causes."""
     links = [edge for edge in graph.links if edge.reason and not edge.lag]
     causes = Counter(edge.target for edge in links)
     cause, outcome = graph.labels(max(links, key=lambda edge: causes[edge.source]))

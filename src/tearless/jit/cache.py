@@ -13,6 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 _PATIENCE = 30  # seconds; the other process may have been suspended
 
@@ -32,7 +33,7 @@ class Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """None means that it is this process's turn to compile. Others wait until it has saved."""
-        target_context.refresh()
+        rtsys.initialize(target_context)  # Numba would load its whole compiler, for 0.1 s.
         self._turn.close()  # An interrupt may have ended the last one.
         file = self._file(sig, target_context.codegen())
         if not (code := self._unsealed(file)):

@@ -32,3 +32,13 @@ def test_as_published_it_is_dynotears():
     assert graph.report.settings["threshold"] == 0
     assert is_dag(graph.weights)
     assert tearless.compare(W * (abs(W) > 0.3), SERIES.weights).shd <= 1
+
+
+def test_a_copy_that_is_set_aside_leaves_the_lags_in_place():
+    clean = tearless.simulate(5, 1000, lags=1).data
+    doubled = clean.copy()
+    doubled.insert(2, "copy", 2 * clean.iloc[:, 0])
+    ours, theirs = (tearless.learn(each, lags=1) for each in (doubled, clean))
+    assert ours.report.set_aside == ("copy",)
+    assert ours.lagged_weights == pytest.approx(theirs.lagged_weights)
+    assert ours.weights == pytest.approx(theirs.weights)

@@ -22,4 +22,4 @@ def sketch(table: Table, constraints: Constraints, strict: bool = False) -> Bool
     score = Gaussian.of(moments, constraints.permuted(order), False, penalty, None if strict else 0)
     effort = Effort(Monitor(), restarts=0, work=BRIEF_WORK)
     dag = refine(Scores(score), [starts.greedy(score)[0]], effort).parents
-    return dag[np.ix_(node_order(order, table.lags).argsort(), order.argsort())]
+    return dag[np.ix_(node_order(order, *dag.shape).argsort(), order.argsort())]

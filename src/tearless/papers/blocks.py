@@ -13,22 +13,22 @@ from tearless.arrays import Ints
 from tearless.dag.record import OuterStep
 from tearless.papers.task import Fit, Task
 from tearless.table.moments import Moments
-from tearless.table.table import permuted
+from tearless.table.table import node_order, permuted
 
 MOST_COLUMNS = 1000  # in a block
 
 
 def in_blocks(fit: Callable[[Task], Fit], task: Task) -> Fit:
     """`fit(task)`, less the edges between blocks where the fit is only a start."""
-    table, d = task.table, task.table.moments.d
-    if task.options.published or table.lags or d <= MOST_COLUMNS:
+    table, (m, d) = task.table, task.constraints.allowed.shape
+    if task.options.published or d <= MOST_COLUMNS:
         return fit(task)
-    weights, ends, converged = np.zeros((d, d)), [], True
+    weights, ends, converged = np.zeros((m, d)), [], True
     for block in _blocks(table.moments):
         constraints = task.constraints.permuted(block)
         part = fit(replace(task, table=permuted(table, block), constraints=constraints))
         i, j = part.weights.nonzero()
-        weights[block[i], block[j]] = part.weights[i, j]
+        weights[node_order(block, m, d)[i], block[j]] = part.weights[i, j]
         ends.append(part.steps[-1])
         converged &= part.converged
         if task.monitor.expired():
@@ -40,7 +40,7 @@ def in_blocks(fit: Callable[[Task], Fit], task: Task) -> Fit:
 
 def _blocks(moments: Moments) -> Iterator[Ints]:
     """Equal blocks. Each grows by the node that is most correlated with one of its own."""
-    d, firsts = moments.d, moments.starts[:-1]
+    d, firsts = moments.d, moments.starts[: moments.d]
     scale = (moments.C.diagonal()[firsts] + 1e-300) ** -0.5
     left = np.arange(d)
     for remaining in range(-(-d // MOST_COLUMNS), 1, -1):

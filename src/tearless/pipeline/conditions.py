@@ -60,7 +60,7 @@ def by_conditions(method: Method, given: Task) -> Record:
     dag = found.parents
     weak = () if given.is_resample else _weak(with_shifts_at(scores, 0.0), dag, monitor)
 
-    weights = fit.weights[np.ix_(node_order(order, within.lags).argsort(), order.argsort())]
+    weights = fit.weights[np.ix_(node_order(order, *dag.shape).argsort(), order.argsort())]
     score = None if options.threshold else found.score
     record = bare_record(given, fit._replace(weights=weights), (), score=score)
     if options.threshold:

@@ -42,7 +42,7 @@ def by_default(method: Method, given: Task) -> Record:
     record, raw = _in_order(method, given, order)
     # Only now are the other large squares gone.
     weights = np.zeros(raw.shape)
-    weights[node_order(order, record.lags)[raw.row], order[raw.col]] = raw.data
+    weights[node_order(order, *raw.shape)[raw.row], order[raw.col]] = raw.data
     d = len(order)
     lagged = weights[d:].reshape(-1, d, d) if record.lags else None
     report = replace(record.report, raw_weights=weights[:d], raw_lagged_weights=lagged)
@@ -159,7 +159,8 @@ def _strong(task: Task, scores: Scores, judges: Scores, record: Record) -> Recor
 
 def in_given_order(record: Record, order: Ints) -> Record:
     """The record's column k was column `order[k]` in all that the fit found."""
-    back, places = node_order(order, record.lags).tolist(), order.argsort().tolist()
+    d, places = len(order), order.argsort().tolist()
+    back = node_order(order, d * (record.lags + 1), d).tolist()
     links = [e._replace(source=back[e.source], target=back[e.target]) for e in record.links]
     weak = [e._replace(source=back[e.source], target=back[e.target]) for e in record.weak_links]
     missed = [e._replace(source=back[e.source], target=back[e.target]) for e in record.missed_links]

@@ -22,7 +22,6 @@ class Constraints(NamedTuple):
 
     def permuted(self, order: Ints) -> "Constraints":
         """The constraints on a table whose node k is node `order[k]` of this one's."""
-        m, d = self.allowed.shape
-        parents = node_order(np.asarray(order), m // d - 1)
+        parents = node_order(np.asarray(order), *self.allowed.shape)
         allowed, required = (taken(mask, parents, order) for mask in self)
         return Constraints(allowed, required)

@@ -58,15 +58,15 @@ class Table:
         return np.array([column.has_units for column in self.columns])
 
 
-def node_order(order: Ints, lags: int) -> Ints:
-    """An order of the d columns, extended to their lagged copies."""
-    return (len(order) * np.arange(lags + 1)[:, None] + order).ravel()
+def node_order(order: Ints, m: int, d: int) -> Ints:
+    """Some of the d columns in an order, followed by their lagged copies among the m nodes."""
+    return (np.arange(0, m, d)[:, None] + order).ravel()
 
 
 def permuted(table: Table, order: Ints) -> Table:
     """The table whose node k is node `order[k]` of this one. Nodes may be left out."""
     old, order = table.moments, np.asarray(order)
-    nodes = node_order(order, table.lags)
+    nodes = node_order(order, old.m, old.d)
     widths = np.diff(old.starts)[nodes]
     starts = np.concatenate([[0], widths.cumsum()])
     index = np.arange(starts[-1]) + (old.starts[nodes] - starts[:-1]).repeat(widths)

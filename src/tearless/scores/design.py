@@ -17,6 +17,7 @@ from tearless.scores.score import Parents
 from tearless.scores.terms import shrunk_gain
 
 _MOST_PRODUCTS = 32  # columns, for one pair
+_HOPEFUL = 3.0  # the gain that a pair's score test must promise
 _NONE, _RANK = np.zeros(0), (slice(Z, CURVES),)
 
 
@@ -98,7 +99,7 @@ class Design:
         ranks = [at + Z * basis.bends for at, basis in zip(self.offsets, bases, strict=True)]
         gains = np.zeros((k, k))
         _test_products(self.D, np.array([ranks, widths]), np.ascontiguousarray(residuals), gains)
-        for a, b in np.argwhere(gains > price / 2).tolist() if gains.max() > price / 2 else ():
+        for a, b in np.argwhere(gains > _HOPEFUL).tolist():
             for kind in (X, Z) if bases[a].bends or bases[b].bends else (X,):
                 lows = [kind * bases[c].bends for c in (a, b)]
                 own = slice(lows[0], lows[0] + widths[a]), slice(lows[1], lows[1] + widths[b])

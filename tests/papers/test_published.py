@@ -68,7 +68,7 @@ def test_an_unfinished_fit_is_a_dag_and_says_so(stop):
 
 
 def test_a_start_decides_between_two_optima():
-    X = tearless.simulate(2, 1000, degree=0.5, scaling="standardize").X
+    X = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 1000)
     for W0 in ([[0, 1], [0, 0]], [[0, 0], [1, 0]]):
         graph = tearless.learn(X, published=True, initial_weights=W0, initial_alpha=10)
         np.testing.assert_array_equal(graph.weights != 0, W0)

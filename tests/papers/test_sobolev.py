@@ -6,6 +6,7 @@ from posing import is_dag
 import tearless
 
 x, e1, e2 = np.random.default_rng(0).normal(size=(3, 1000))
+x[500:] = -x[:500]  # so that an even function of it is uncorrelated with it, whatever the draw
 
 
 def arrows(graph):

@@ -4,18 +4,27 @@ import numpy as np
 import pytest
 
 import tearless
-from tearless.search import completion
+from tearless.io.tables.reading import read_table
+from tearless.monitor import Monitor
+from tearless.options import ReadOptions
+from tearless.scores.gaussian import Gaussian
+from tearless.scores.score import Scores
+from tearless.search.completion import completed
+from tearless.search.refine import Effort, refine
+from tearless.table.constraints import Constraints
+from tearless.table.table import standardized
 
 
-def test_placing_the_cells_under_the_graph_makes_fewer_errors(monkeypatch):
-    cases = [tearless.simulate(100, 70, missing=0.1, random_state=seed) for seed in range(3)]
-
-    def errors():
-        return sum(tearless.compare(tearless.learn(case.X), case).shd for case in cases)
-
-    placed = errors()
-    monkeypatch.setattr(completion, "_ROUNDS", 0)
-    assert placed < 0.9 * errors()
+def test_placing_the_cells_under_the_graph_makes_fewer_errors():
+    errors = np.zeros(2)
+    for seed in range(3):
+        case = tearless.simulate(100, 70, missing=0.1, random_state=seed)
+        table, effort = standardized(read_table(case.X, ReadOptions())), Effort(Monitor())
+        score = Gaussian.of(table.moments, Constraints.none(100, 100))
+        first = refine(Scores(score), [], effort)
+        both = first, completed(table, score, first, effort)
+        errors += [tearless.compare(each.parents, case).cpdag_shd for each in both]
+    assert errors[1] < 0.9 * errors[0]
 
 
 @pytest.mark.parametrize(("n", "coins"), [(40, False), (10, True)])

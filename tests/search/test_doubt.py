@@ -14,7 +14,9 @@ def weak(seed, d=15, n=300):
 @pytest.fixture(scope="module")
 def collider():
     """a -> c <- b, with effects so faint that a and b could well be linked instead."""
-    a, b, noise = np.random.default_rng(0).normal(size=(3, 150))
+    # Exactly uncorrelated, so that the sample is as faint as its law.
+    draws = np.random.default_rng(0).normal(size=(150, 3))
+    a, b, noise = np.linalg.qr(draws - draws.mean(axis=0))[0].T * 150**0.5
     frame = pd.DataFrame({"a": a, "b": b, "c": 0.4 * a + 0.4 * b + noise})
     return tearless.learn(frame), frame
 

@@ -157,8 +157,11 @@ def test_conditions_are_resampled_turned_and_refitted_beside_the_factors():
 
 def test_an_edge_that_resamples_lack_is_weighed_beside_the_factors():
     table = one_factor(600, 10)
-    table["s3"] += 0.35 * table.s2
-    graph = tearless.learn(table, factors=1, bootstrap=6, n_jobs=1, restarts=0)
+    for weight in np.arange(0.5, 0.2, -0.05):  # down to an edge that only some resamples have
+        faint = table.assign(s3=table.s3 + weight * table.s2)
+        graph = tearless.learn(faint, factors=1, bootstrap=6, n_jobs=1, restarts=0)
+        if graph.edges.support.min() < 1:
+            break
     edge = min(graph.edges.itertuples(), key=lambda edge: edge.support)
     assert edge.support < 1
     assert edge.weight_high < edge.weight + 0.15

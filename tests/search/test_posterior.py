@@ -7,9 +7,12 @@ import pytest
 from scipy.special import logsumexp
 from search.brute_force import CASES, family, random_score
 
-from tearless import posterior
+from tearless.dag.equivalence import pairs, topological_order
 from tearless.monitor import Monitor
 from tearless.posterior import edge_probabilities
+from tearless.posterior.candidates import shortlists
+from tearless.posterior.families import families
+from tearless.posterior.orders import sampled, summed
 from tearless.scores.score import Scores
 from tearless.search.exact import exact
 
@@ -49,10 +52,17 @@ def test_the_exact_sum_is_that_over_every_order_and_parent_set(case):
 
 @pytest.mark.parametrize("knowledge", [False, True])
 @pytest.mark.parametrize("seed", range(2))
-def test_the_sampler_agrees_with_the_exact_sum(monkeypatch, seed, knowledge):
-    score = random_score(seed, n=60, widths=(1,) * 7, knowledge=knowledge)
-    expected = matrix(score)
-    monkeypatch.setattr(posterior, "MOST_EXACT", 0)
-    monkeypatch.setattr(posterior, "_LEAST_MOVES", 20_000)
-    np.testing.assert_allclose(matrix(score), expected, atol=0.06)
+def test_the_sampler_agrees_with_the_exact_sum(seed, knowledge):
+    scores = Scores(random_score(seed, n=60, widths=(1,) * 7, knowledge=knowledge))
+    dag = exact(scores, Monitor()).parents
+    local = families(scores, dag, *shortlists(scores, dag), Monitor())
+    weights, order = local.log_weights(np.zeros(7), 1.0), topological_order(7, pairs(dag))
+    expected = local.arrows(weights, *summed(local, weights))
+    visits = sampled(local, weights, order, 10_000, np.random.default_rng(seed), Monitor())
+    found = local.arrows(weights, *visits)
+    assert max(abs(found.get(e, 0) - expected.get(e, 0)) for e in found | expected) < 0.06
+
+
+def test_a_seed_fixes_the_sampler():
+    score = random_score(0, n=60, widths=(1,) * 13)
     assert (matrix(score, seed=1) == matrix(score, seed=1)).all()

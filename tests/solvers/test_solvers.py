@@ -139,9 +139,8 @@ def test_a_solve_gives_up_only_on_a_goal_that_it_will_miss():
     assert whole.lagrangian(10, 1) < hopeless.lagrangian(10, 1) < start.lagrangian(10, 1)
 
 
-def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(threads, "_WORTH_A_THREAD", 1)
-    alone = pose(tearless.simulate(40, 200).X)
+def test_threads_change_nothing():
+    alone = pose(tearless.simulate(400, 1000, scaling="standardize").X)  # enough work to share
     shared = replace(alone, threads=threads.Threads(3))
     first, second = (newton(each, each.start(), 10.0, 1.0) for each in (alone, shared))
-    np.testing.assert_array_equal(first.W.dense(40), second.W.dense(40))
+    np.testing.assert_array_equal(first.W.dense(400), second.W.dense(400))

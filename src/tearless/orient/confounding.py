@@ -46,10 +46,10 @@ def confounded(
         if {x, y} & {i for pair in hidden for i in pair} or not _are_lines(scores, dag, x, y):
             continue
         given, evidence, cancelled = dag.parents[y] - {x} | pattern.parents[x], 0.0, []
+        if all(_cancels(tests, a, x, y, given) <= 0 for a in shared):
+            continue
         for a in sorted(a for a in shared | pattern.parents[x] if a < d):
-            total, direct = tests.squares(a, y, given - {a}, [x])
-            # Twice the log Bayes factor, against a total effect of about the direct one's size.
-            odds = log(1 + direct) - total
+            odds = _cancels(tests, a, x, y, given)
             if a not in shared:  # If x acts on y, so do its causes.
                 evidence += min(odds, 0)
             elif odds > 0 and not required[a, y]:
@@ -66,6 +66,13 @@ def confounded(
     }
     loose = [edge for edge in pattern.member() if edge not in gone]
     return dict(sorted((arrows | dict.fromkeys(loose)).items())), hidden
+
+
+def _cancels(tests: DataTests, a: int, x: int, y: int, given: set[int]) -> float:
+    """Twice the log Bayes factor that a has no total effect on y, against one of about the size
+    that it has given x."""
+    total, direct = tests.squares(a, y, given - {a}, [x])
+    return float(log(1 + direct) - total)
 
 
 def _are_lines(scores: Scores, dag: Pattern, *nodes: int) -> bool:

@@ -15,10 +15,9 @@ from tearless.monitor import Monitor
 from tearless.orient.experiments import directed_by_changes
 from tearless.orient.reasons import orient
 from tearless.papers.task import Fit, Method, Task
-from tearless.pipeline.default import in_given_order
 from tearless.pipeline.doubt import with_doubt
 from tearless.pipeline.hidden import given_factors
-from tearless.pipeline.records import bare_record
+from tearless.pipeline.records import bare_record, in_given_order
 from tearless.scores.experiment import Experiment, with_shifts_at
 from tearless.scores.score import Scores, parents_of
 from tearless.search import starts
@@ -29,7 +28,7 @@ from tearless.search.remodel import BRIEF_WORK, OWN_WORK
 from tearless.search.weak import weak_links
 from tearless.table.canonical import canonical_order
 from tearless.table.constraints import Constraints
-from tearless.table.table import Table, node_order, permuted
+from tearless.table.table import Table, permuted
 from tearless.wording import listed
 
 _SEARCHES = 3
@@ -60,9 +59,8 @@ def by_conditions(method: Method, given: Task) -> Record:
     dag = found.parents
     weak = () if given.is_resample else _weak(with_shifts_at(scores, 0.0), dag, monitor)
 
-    weights = fit.weights[np.ix_(node_order(order, *dag.shape).argsort(), order.argsort())]
     score = None if options.threshold else found.score
-    record = bare_record(given, fit._replace(weights=weights), (), score=score)
+    record = bare_record(given, fit, (), score=score)
     if options.threshold:
         threshold, dag = given.setting("threshold", 0.0), constraints.required.copy()
         for edge in with_model(record, dict.fromkeys(pairs(found.parents)), experiment, own).links:
@@ -77,9 +75,8 @@ def by_conditions(method: Method, given: Task) -> Record:
         record = replace(record, links=links, missed_links=missed)
     monitor.timed_out |= half.timed_out
     report = replace(record.report, timed_out=monitor.timed_out)
-    return in_given_order(
-        replace(record, weak_links=weak, hidden_factors=factors, report=report), order
-    )
+    record = replace(record, weak_links=weak, hidden_factors=factors, report=report)
+    return in_given_order(record, sparse(fit.weights), order)
 
 
 def _without_factors(

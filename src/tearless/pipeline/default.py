@@ -6,9 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import coo_array
 
-from tearless.arrays import Bools, Ints, cells
-from tearless.dag.conditions import in_order, renumbered
-from tearless.dag.hidden import factors_of, hidden_links_of
+from tearless.arrays import Bools, Ints
 from tearless.dag.record import Record
 from tearless.dag.rounding import round_to_dag
 from tearless.orient.reasons import orient
@@ -20,7 +18,7 @@ from tearless.pipeline.hidden import (
     rated,
     with_hidden_causes,
 )
-from tearless.pipeline.records import bare_record
+from tearless.pipeline.records import bare_record, in_given_order, sparse
 from tearless.scores.coarse import blurred
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.misfit import discrete, doubtful
@@ -33,20 +31,14 @@ from tearless.search.remodel import BRIEF_WORK, remodel
 from tearless.search.starts import Start
 from tearless.search.weak import weak_links
 from tearless.table.canonical import canonical_order
-from tearless.table.table import Table, node_order, permuted, standardized
+from tearless.table.table import Table, permuted, standardized
 
 
 def by_default(method: Method, given: Task) -> Record:
     """Work on standardised columns in an order of the data's own, so that neither can matter."""
     order = canonical_order(given.table.moments, given.table.rows)
     record, raw = _in_order(method, given, order)
-    # Only now are the other large squares gone.
-    weights = np.zeros(raw.shape)
-    weights[node_order(order, *raw.shape)[raw.row], order[raw.col]] = raw.data
-    d = len(order)
-    lagged = weights[d:].reshape(-1, d, d) if record.lags else None
-    report = replace(record.report, raw_weights=weights[:d], raw_lagged_weights=lagged)
-    return replace(in_given_order(record, order), report=report)
+    return in_given_order(record, raw, order)
 
 
 def _in_order(method: Method, given: Task, order: Ints) -> tuple[Record, coo_array]:
@@ -60,13 +52,11 @@ def _in_order(method: Method, given: Task, order: Ints) -> tuple[Record, coo_arr
     half = monitor.part(0.5)
     # Binary and count columns have no units, and their losses need them as they are.
     fit = method.fit(replace(task, table=scaled if options.loss == "l2" else table, monitor=half))
-    record = bare_record(given, fit._replace(weights=np.zeros(fit.weights.shape)), ())
-    i, j = cells(fit.weights != 0)
-    raw = coo_array((fit.weights[i, j], (i, j)), fit.weights.shape)
+    record, raw = bare_record(given, fit, ()), sparse(fit.weights)
     # A nonlinear method has seen curves that the Gaussian score has not.
     curved = [] if method.linear else [round_to_dag(fit.weights, 0.1, constraints.required)[0]]
     start = starts.from_weights(fit.weights)
-    del fit
+    del fit  # Its square of weights would raise the peak of memory.
     scores, judges, found = _search(task, scaled, start, curved)
     weak = () if task.is_resample else tuple(weak_links(scores, found.parents, monitor))
 
@@ -155,25 +145,3 @@ def _strong(task: Task, scores: Scores, judges: Scores, record: Record) -> Recor
         reasons = orient(judges, dag, constraints, units, task.monitor, curves, colliding=colliding)
     marks = {ends: edge.marks for ends, edge in kept.items() if edge.marks}
     return modelled(task, scores, reasons, shared, marks, record)
-
-
-def in_given_order(record: Record, order: Ints) -> Record:
-    """The record's column k was column `order[k]` in all that the fit found."""
-    d, places = len(order), order.argsort().tolist()
-    back = node_order(order, d * (record.lags + 1), d).tolist()
-    links = [e._replace(source=back[e.source], target=back[e.target]) for e in record.links]
-    weak = [e._replace(source=back[e.source], target=back[e.target]) for e in record.weak_links]
-    missed = [e._replace(source=back[e.source], target=back[e.target]) for e in record.missed_links]
-    laws = [m and m._replace(parents=tuple(back[i] for i in m.parents)) for m in record.mechanisms]
-    assert record.equations
-    return replace(
-        record,
-        links=tuple(sorted(links, key=record.ends)),
-        weak_links=tuple(weak),
-        missed_links=tuple(missed),
-        hidden_links=hidden_links_of(record, places),
-        hidden_factors=factors_of(record, places),
-        equations=tuple(record.equations[k] for k in places),
-        mechanisms=tuple(laws[k] for k in places) if laws else (),
-        changes=in_order(record, renumbered(record.changes, back.__getitem__)),
-    )

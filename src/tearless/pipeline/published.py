@@ -10,7 +10,7 @@ from tearless.dag.record import Edge, Record
 from tearless.dag.rounding import THRESHOLD, round_to_dag
 from tearless.model import Reasons, describe
 from tearless.papers.task import Method, Task
-from tearless.pipeline.records import bare_record
+from tearless.pipeline.records import bare_record, with_raw_weights
 
 
 def as_published(method: Method, task: Task) -> Record:
@@ -20,6 +20,7 @@ def as_published(method: Method, task: Task) -> Record:
     parents, dropped = round_to_dag(fit.weights, threshold, task.constraints.required, spreads)
     reasons = claimed(parents, *task.constraints)
     record = bare_record(task, fit, dropped, spreads=tuple(spreads.tolist()))
+    record = with_raw_weights(record, fit.weights)
     if fit.coefficients is None or not method.linear:
         return _with_strengths(record, reasons, fit.weights)
     links, equations = describe(task.table, reasons, fit.coefficients, task.options.loss)

@@ -19,7 +19,8 @@ from tearless.options import ReadOptions
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.score import Scores
 from tearless.search import starts
-from tearless.search.refine import Effort, refine
+from tearless.search.effort import Effort
+from tearless.search.refine import refine
 from tearless.search.search import Search
 from tearless.table.constraints import Constraints
 from tearless.table.table import standardized

@@ -97,16 +97,6 @@ def _aligned(_: Any, panel: Any) -> Any:
     return panel(panel), emit
 
 
-def _multiply_add(_: Any, a: Any, x: Any, y: Any) -> Any:
-    """a x + y."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(args[0], args[1], flags=["contract"])
-        return builder.fadd(product, args[2], flags=["contract"])
-
-    return a(a, a, a), emit
-
-
 def _root(_: Any, x: Any) -> Any:
     """The square root."""
 
@@ -151,5 +141,5 @@ def _add_bytes(_: Any, totals: Any, to: Any, panel: Any, row: Any) -> Any:
 
 
 load, spread = vectors(LANES)
-store, aligned, multiply_add = map(intrinsic, (_store, _aligned, _multiply_add))
+store, aligned = map(intrinsic, (_store, _aligned))
 root, if_less, exceeds, add_bytes = map(intrinsic, (_root, _if_less, _exceeds, _add_bytes))

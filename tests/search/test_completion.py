@@ -10,7 +10,8 @@ from tearless.options import ReadOptions
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.score import Scores
 from tearless.search.completion import completed
-from tearless.search.refine import Effort, refine
+from tearless.search.effort import Effort
+from tearless.search.refine import refine
 from tearless.table.constraints import Constraints
 from tearless.table.table import standardized
 

@@ -8,8 +8,9 @@ from sklearn.linear_model import Lasso
 import tearless
 from tearless.monitor import Monitor
 from tearless.scores.score import Scores
+from tearless.search.effort import Effort
 from tearless.search.exact import exact
-from tearless.search.refine import Effort, refine
+from tearless.search.refine import refine
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -222,3 +222,10 @@ def test_a_loaded_graph_with_groups_does_not_turn_an_edge_by_pooled_equations(tm
     assert turned.stale
     assert turned.edges.weight.isna().all()
     assert turned.refit(frame).weights == pytest.approx(graph.orient(*back).weights)
+
+
+def test_a_curves_size_holds_in_a_design_of_two_replicates():
+    x = np.tile(np.linspace(-2, 2, 500), 2)
+    y = x**2 + np.random.default_rng(0).normal(0, 0.5, 1000)
+    size = tearless.learn(np.column_stack([x, y])).edges.standardized.item()
+    assert abs(size) == pytest.approx(np.std(x**2) / y.std(), abs=0.05)

@@ -10,8 +10,9 @@ from tearless.monitor import Monitor
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.score import Scores
 from tearless.search import search, starts
+from tearless.search.effort import Effort
 from tearless.search.recombination import Dag, recombined
-from tearless.search.refine import Effort, refine
+from tearless.search.refine import refine
 from tearless.search.weak import weak_links
 from tearless.table.constraints import Constraints
 from tearless.table.moments import Moments

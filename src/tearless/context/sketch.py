@@ -7,7 +7,8 @@ from tearless.monitor import Monitor
 from tearless.scores.gaussian import Gaussian, default_penalty
 from tearless.scores.score import Scores
 from tearless.search import starts
-from tearless.search.refine import Effort, refine
+from tearless.search.effort import Effort
+from tearless.search.refine import refine
 from tearless.search.remodel import BRIEF_WORK
 from tearless.table.canonical import canonical_order
 from tearless.table.constraints import Constraints

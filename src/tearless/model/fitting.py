@@ -108,7 +108,7 @@ def _summaries(
         weight = _mean_slope(law, some, a, np.unique(x) if sample.discrete[parents[a]] else None)
         weight = weight or float(np.finfo(float).tiny)
         # The effect's size is how far the mean moves when the parent takes another row's value.
-        moved = _with(some, a, np.roll(some[:, a], len(some) // 2))
+        moved = _with(some, a, np.random.default_rng(0).permutation(some[:, a]))
         size = np.sqrt(np.mean(((law.mean(moved) - means) / sd) ** 2) / 2)
         found.append(_Summary(shape, weight, float(np.copysign(size, weight))))
     return found

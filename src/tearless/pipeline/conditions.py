@@ -21,9 +21,10 @@ from tearless.pipeline.records import bare_record, in_given_order
 from tearless.scores.experiment import Experiment, with_shifts_at
 from tearless.scores.score import Scores, parents_of
 from tearless.search import starts
+from tearless.search.effort import Effort, Refined
 from tearless.search.exact import is_feasible
 from tearless.search.lookahead import descendants
-from tearless.search.refine import Effort, Refined, refine
+from tearless.search.refine import refine
 from tearless.search.remodel import BRIEF_WORK, OWN_WORK
 from tearless.search.weak import weak_links
 from tearless.table.canonical import canonical_order

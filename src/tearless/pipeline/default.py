@@ -26,7 +26,8 @@ from tearless.scores.models import Models
 from tearless.scores.score import Scores
 from tearless.search import starts
 from tearless.search.completion import completed
-from tearless.search.refine import Effort, Refined, refine
+from tearless.search.effort import Effort, Refined
+from tearless.search.refine import refine
 from tearless.search.remodel import BRIEF_WORK, remodel
 from tearless.search.starts import Start
 from tearless.search.weak import weak_links
@@ -58,7 +59,7 @@ def _in_order(method: Method, given: Task, order: Ints) -> tuple[Record, coo_arr
     start = starts.from_weights(fit.weights)
     del fit  # Its square of weights would raise the peak of memory.
     scores, judges, found = _search(task, scaled, start, curved)
-    weak = () if task.is_resample else tuple(weak_links(scores, found.parents, monitor))
+    weak = () if task.is_resample else tuple(weak_links(found.scores, found.parents, monitor))
 
     monitor.report("Orienting")
     reasons = orient(

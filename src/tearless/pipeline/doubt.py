@@ -7,7 +7,7 @@ from tearless.dag.record import Edge
 from tearless.model import estimate
 from tearless.papers.task import Task
 from tearless.posterior import edge_probabilities
-from tearless.search.refine import Refined
+from tearless.search.effort import Refined
 
 SURE = 0.95  # the probability that a direction needs
 LIKELY = 0.25  # and that of a link, to be listed though the graph lacks it

@@ -21,8 +21,8 @@ from tearless.pipeline.doubt import SURE, with_doubt
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.models import Models
 from tearless.scores.score import Scores
+from tearless.search.effort import Effort, Refined
 from tearless.search.factors import is_overtaken, is_suspect, with_factors
-from tearless.search.refine import Effort, Refined
 from tearless.search.remodel import curved_dags
 from tearless.table.table import Table
 from tearless.wording import counted

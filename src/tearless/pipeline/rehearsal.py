@@ -12,8 +12,9 @@ from tearless.scores.gaussian import Gaussian
 from tearless.scores.misfit import discrete
 from tearless.scores.models import Models
 from tearless.scores.score import Scores
+from tearless.search.effort import Effort
 from tearless.search.exact import MOST_QUICK
-from tearless.search.refine import Effort, refine
+from tearless.search.refine import refine
 from tearless.table.constraints import Constraints
 from tearless.table.moments import Moments
 from tearless.table.table import Table
@@ -43,4 +44,5 @@ def column_models() -> None:
     models = Models(table, Gaussian.of(table.moments, Constraints.none(4, 4)), "l2", 0)
     scores = models.scores(np.ones(4, bool), dag)
     for j in range(1, 4):
-        scores.family(j, (j - 1,))
+        scores.family(j, tuple(range(j)))
+    scores.family(1, (0, 2))

@@ -8,7 +8,7 @@ from math import inf, log
 
 from tearless.arrays import Floats, Ints
 from tearless.jit import bare_kernel, bare_subroutine
-from tearless.simd import LANES, load, multiply_add, spread, store
+from tearless.simd import LANES, load, spread, store
 
 _PASSES = 4
 _SLIGHT = 0.1  # A new scale must gain this much.
@@ -28,7 +28,7 @@ def sweep(S: Floats, c: int, ridge: float, enter: bool) -> float:
             factor = spread(-S[c, a] * inverse)
             for b in range(-(-len(S) // LANES)):
                 at = a * stride + b
-                store(S, at, multiply_add(factor, load(S, c * stride + b), load(S, at)))
+                store(S, at, factor * load(S, c * stride + b) + load(S, at))
     for a in range(len(S)):
         S[a, c] = S[c, a] = sign * S[c, a] * inverse
     S[c, c] = -inverse - ridge * (not enter)

@@ -10,8 +10,9 @@ from dataclasses import replace
 from tearless.scores.coarse import blurred
 from tearless.scores.gaussian import Gaussian
 from tearless.scores.score import Scores
+from tearless.search.effort import Effort, Refined
 from tearless.search.exact import is_quick
-from tearless.search.refine import Effort, Refined, refine
+from tearless.search.refine import refine
 from tearless.search.starts import from_weights
 from tearless.table.missing import expected_moments
 from tearless.table.table import Table, regular

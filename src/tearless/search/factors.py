@@ -28,7 +28,8 @@ from tearless.scores.latent import Latent
 from tearless.scores.lines import Lines
 from tearless.scores.score import Scores
 from tearless.search import starts
-from tearless.search.refine import WIDE, Effort, Refined, refine
+from tearless.search.effort import Effort, Refined
+from tearless.search.refine import WIDE, refine
 from tearless.search.search import Search
 from tearless.table.table import Table
 

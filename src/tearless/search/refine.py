@@ -18,8 +18,6 @@ from tearless.search.search import MOST_ROUNDS, Search
 from tearless.search.starts import Start
 from tearless.search.subsets import OutOfTime
 
-__all__ = ["WIDE", "Effort", "Refined", "refine"]
-
 # Left to itself the search restarts until so many runs end at the best score, within these limits.
 AGREEMENT = 3
 MOST_RESTARTS = 20

@@ -17,10 +17,11 @@ from tearless.scores.latent import Latent
 from tearless.scores.models import Models
 from tearless.scores.score import Scores, parents_of
 from tearless.search import starts
+from tearless.search.effort import Effort, Refined
 from tearless.search.exact import is_feasible
 from tearless.search.lookahead import descendants
 from tearless.search.member import Members
-from tearless.search.refine import Effort, Refined, refine
+from tearless.search.refine import refine
 from tearless.table.constraints import Constraints
 
 # One descent finds nearly all that the columns' own scores can, and they are dear.

@@ -17,7 +17,7 @@ from tearless.orient.reasons import orient
 from tearless.papers.task import Fit, Method, Task
 from tearless.pipeline.doubt import with_doubt
 from tearless.pipeline.hidden import given_factors
-from tearless.pipeline.records import bare_record, in_given_order
+from tearless.pipeline.records import bare_record, in_given_order, sparse
 from tearless.scores.experiment import Experiment, with_shifts_at
 from tearless.scores.score import Scores, parents_of
 from tearless.search import starts

@@ -21,7 +21,7 @@ from tearless.search.subsets import OutOfTime
 # Left to itself the search restarts until so many runs end at the best score, within these limits.
 AGREEMENT = 3
 MOST_RESTARTS = 20
-DESCENTS = 1.5  # whose work a search under the columns' own scores may take
+OWN_KICKS = 0.5  # descents' work, for which the columns' own scores kick, and again while that gains
 
 LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
 WIDE = 256  # columns; among more, chance alone fills the regressions at that cost
@@ -83,6 +83,7 @@ class _Runs:
         self.least, self.agreed, self._count = inf, 0, 0
         self._edges: Ints | None = None  # of the best DAG
         self._allowance = work / AGREEMENT  # for the kicks of one run
+        self._grant, self._ceiling = 0.0, work
         self._loosened = inf  # the best score when it was last loosened
 
     @property
@@ -106,8 +107,13 @@ class _Runs:
             if self._most >= MOST_WORK:
                 self._allowance = max(self._allowance, 2 * search.work)
             elif search.scores.own:
-                self._most = min(self._most, DESCENTS * search.work)
+                self._grant = OWN_KICKS * search.work
+                self._most = min(self._most, search.work + self._grant)
+        before = search.cost
         self._kick(None if thorough else self._edges)
+        while self._grant and search.cost < before - search.tie and search.work < self._ceiling:
+            before, self._most = search.cost, min(search.work + self._grant, self._ceiling)
+            self._kick(None)
         position, value = search.position, search.cost
         if value < self.least - search.tie:
             self.best, self._edges, self.least, self.agreed = position, search.dag.edges, value, 0

@@ -109,7 +109,7 @@ def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, 
         scores = with_shifts_at(scores, 0.0, batches) if batches.any() else scores
         found = refine(scores, [starts.from_dag(within)], effort)
         kept = _borne_out(scores, found.parents, experiment.settings, effort)
-        if not (more := experiment.batches(kept) & ~batches).any():
+        if not (more := experiment.batches(_unswayed(scores, kept, within)) & ~batches).any():
             break
         batches |= more
 
@@ -130,6 +130,13 @@ def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, 
         else {"restarts": found.restarts}
     )
     return scores, own, found
+
+
+def _unswayed(scores: Scores, found: Bools, within: Bools) -> Bools:
+    """The DAG `found`, unless only the conditions' means make it better than that `within` them."""
+    free = with_shifts_at(scores, 0.0)
+    swayed = free.own_cost(found) > free.own_cost(within) + 2 * scores.gaussian.least_gain
+    return within if swayed else found
 
 
 def _either_way(dag: Bools, constraints: Constraints) -> Constraints:

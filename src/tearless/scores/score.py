@@ -80,6 +80,12 @@ class Scores:
         row[own] = len(table) + np.arange(len(own))
         return np.vstack([table, self.gaussian.priors(own)]), row
 
+    def own_cost(self, dag: Bools) -> float:
+        """Of the families that have scores of their own."""
+        prices, row = self.prices
+        fits = (self.family(j, parents_of(dag, j)).cost for j in self.own)
+        return float(sum(fits) + sum(prices[row[j]] @ dag[:, j] for j in self.own))
+
     def total(self, costs: Floats, log_dets: Floats, precision: float) -> float:
         """A DAG's cost from its nodes', which take the common noise to have this `precision`."""
         if not self.gaussian.equal_noise:

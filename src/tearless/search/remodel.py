@@ -48,7 +48,7 @@ def remodel(
     def search(scores: Scores, last: bool = True) -> Refined:
         if hidden is not None:
             scores = replace(scores, gaussian=replace(scores.gaussian, constraints=constraints))
-        ranked = sorted(dags, key=lambda dag: _cost(scores, dag)) if len(dags) > 1 else dags
+        ranked = sorted(dags, key=scores.own_cost) if len(dags) > 1 else dags
         own = effort._replace(work=OWN_WORK, exact=effort.exact and is_feasible(scores))
         if effort.restarts == 0 or not last or np.array_equal(*constraints):
             own = Effort(effort.monitor, effort.seed, restarts=0, work=0)
@@ -99,15 +99,6 @@ def _as_lines(
     )
     found = refine(fixed, [starts.from_dag(member)], effort._replace(restarts=0, work=0))
     return scores, found._replace(scores=scores)
-
-
-def _cost(scores: Scores, dag: Bools) -> float:
-    """Of the families that have scores of their own."""
-    prices, row = scores.prices
-    own = (
-        scores.family(j, parents_of(dag, j)).cost + prices[row[j]] @ dag[:, j] for j in scores.own
-    )
-    return float(sum(own))
 
 
 def _quick_dags(models: Models, dag: Bools, effort: Effort) -> Iterator[Bools]:

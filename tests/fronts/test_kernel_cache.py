@@ -6,7 +6,9 @@ import sys
 
 import psutil
 import pytest
+from filelock import FileLock
 from numba.core import config
+from numba.core.errors import TypingError
 
 import tearless
 from tearless.jit import cache
@@ -119,7 +121,9 @@ print(answer(10), len(answer.stats.cache_misses))
     assert sorted(each.communicate()[0] for each in both) == ["21 0\n", "21 1\n"]
 
 
-def test_rehearsals_start_only_once_something_compiles_and_end_with_the_block(toy):
+def test_rehearsals_start_only_once_something_compiles_and_end_with_the_block(toy, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, toy])  # Notebooks often add a `Path`.
+
     def helpers():
         return [p for p in psutil.Process().children() if "as job" in p.cmdline()[-1]]
 
@@ -138,3 +142,11 @@ def test_a_rehearsal_compiles_what_a_fit_uses(job, kernel):
     before = kernel.signatures
     job()
     assert kernel.signatures == before != []
+
+
+def test_a_compilation_that_fails_keeps_nobody_waiting(toy):
+    with pytest.raises(TypingError):
+        load()("ten")
+    (lock,) = toy.rglob("*.lock")
+    with FileLock(lock, timeout=0) as held:
+        assert held.is_locked

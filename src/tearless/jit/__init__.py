@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -49,4 +50,10 @@ def _cached(function: F, **flags: bool) -> F:
     compiled = numba.njit(pipeline_class=Kernel, **_FLAGS, **flags)(function)
     with suppress(RuntimeError, OSError):  # No folder is writable, or there is no source to watch.
         compiled._cache = Cache(function)
+        compiled.compile = partial(_in_turn, compiled._cache, compiled.compile)
     return cast(F, compiled)
+
+
+def _in_turn(cache: Cache, compile_: Callable[[Any], Any], signature: Any) -> Any:
+    with cache.turn:
+        return compile_(signature)

@@ -29,29 +29,28 @@ class Cache(caching.FunctionCache):  # type: ignore[misc]
         self.name = f"{function.__module__}.{function.__qualname__}"
         # Read now, because an upgrade may replace the files before the first call.
         self.stamp = _stamp(Path(function.__code__.co_filename))
-        self._turn = ExitStack()
+        self.turn = ExitStack()  # The dispatcher closes it, however its compiling ends.
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """None means that it is this process's turn to compile. Others wait until it has saved."""
+        """None means that it is this process's turn to compile. Others wait until that is over."""
         rtsys.initialize(target_context)  # Numba would load its whole compiler, for 0.1 s.
-        self._turn.close()  # An interrupt may have ended the last one.
         file = self._file(sig, target_context.codegen())
         if not (code := self._unsealed(file)):
             from filelock import FileLock
 
             with suppress(OSError, NotImplementedError):  # Then each compiles for itself.
-                self._turn.enter_context(FileLock(file.with_suffix(".lock"), _PATIENCE))
-            if not (code := self._unsealed(file)):
-                return None
-            self._turn.close()
-        return self._impl.rebuild(target_context, pickle.loads(code))
+                lock = FileLock(file.with_suffix(".lock"), _PATIENCE, thread_local=False)
+                self.turn.enter_context(lock)
+            code = self._unsealed(file)
+        return self._impl.rebuild(target_context, pickle.loads(code)) if code else None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with self._turn, suppress(OSError):
-            if self._impl.check_cachable(data):
-                code, file = serialize.dumps(self._impl.reduce(data)), self._file(sig, data.codegen)
-                file.unlink(missing_ok=True)  # It may be another user's.
-                file.write_bytes(sha256(self.stamp + code).digest() + code)
+        if not self._impl.check_cachable(data):
+            return
+        code, file = serialize.dumps(self._impl.reduce(data)), self._file(sig, data.codegen)
+        with suppress(OSError):
+            file.unlink(missing_ok=True)  # It may be another user's.
+            file.write_bytes(sha256(self.stamp + code).digest() + code)
 
     def _unsealed(self, file: Path) -> bytes | None:
         with suppress(OSError):

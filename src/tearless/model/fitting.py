@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tearless.arrays import Floats
+from tearless.dag.equivalence import mask_of
 from tearless.dag.record import Edge, Equation, Shape
 from tearless.mechanisms import Mechanism
 from tearless.mechanisms.laws import Law, Number
@@ -48,9 +49,7 @@ class _Summary(NamedTuple):
 def scores_for(table: Table, reasons: Reasons, seed: int = 0) -> Scores:
     """The scores that the default chooses for the table's columns, where this is their DAG."""
     m, d, scaled = table.moments.m, table.moments.d, standardized(table)
-    dag = np.zeros((m, d), bool)
-    for edge in reasons:
-        dag[edge] = True
+    dag = mask_of(reasons, (m, d))
     gaussian = Gaussian.of(scaled.moments, Constraints(dag, dag))
     if not (own := doubtful(scaled, dag, gaussian.floor)).any():
         return Scores(gaussian)

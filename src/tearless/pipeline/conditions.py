@@ -41,15 +41,20 @@ def by_conditions(method: Method, given: Task) -> Record:
     if options.hidden:
         raise InputError("hidden=True needs rows of one condition, as its tests pool them all.")
     order = canonical_order(given.table.moments, given.table.rows)
-    constraints, half = given.constraints.permuted(order), monitor.part(0.5)
+    constraints, effort = (
+        given.constraints.permuted(order),
+        Effort(monitor, options.random_state, 0, n_jobs=options.n_jobs),
+    )
+    halves: list[Monitor] = []
 
     def begun(table: Table) -> tuple[Experiment, Fit, Bools]:
         """The compiled score of the covariance within conditions finds most of the DAG."""
         prices = options.penalty, options.min_correlation
         experiment = Experiment.of(table, constraints, options.random_state, prices)
         within = experiment.conditions.within
+        halves.append(half := monitor.part(0.5))
         fit = method.fit(replace(given, table=within, constraints=constraints, monitor=half))
-        start, effort = starts.from_weights(fit.weights), Effort(monitor, options.random_state, 0)
+        start = starts.from_weights(fit.weights)
         return experiment, fit, refine(Scores(experiment.gaussian), [start], effort).parents
 
     (experiment, fit, first), factors = begun(permuted(given.table, order)), None
@@ -74,7 +79,7 @@ def by_conditions(method: Method, given: Task) -> Record:
     if not given.is_resample:
         links, missed = with_doubt(replace(given, table=within), found, record.links)
         record = replace(record, links=links, missed_links=missed)
-    monitor.timed_out |= half.timed_out
+    monitor.timed_out |= any(half.timed_out for half in halves)
     report = replace(record.report, timed_out=monitor.timed_out)
     record = replace(record, weak_links=weak, hidden_factors=factors, report=report)
     return in_given_order(record, sparse(fit.weights), order)
@@ -105,10 +110,12 @@ def _search(task: Task, experiment: Experiment, within: Bools) -> tuple[Scores, 
     scores, batches = experiment.scores(), np.zeros(len(experiment.conditions.sizes), bool)
     effort = effort._replace(exact=options.method == "exact" and is_feasible(scores))
     # A search hides some of a batch's shifts, so one batch may bring another to light.
-    for _ in range(_SEARCHES):
+    for left in reversed(range(_SEARCHES)):
         scores = with_shifts_at(scores, 0.0, batches) if batches.any() else scores
         found = refine(scores, [starts.from_dag(within)], effort)
         kept = _borne_out(scores, found.parents, experiment.settings, effort)
+        if not left or monitor.expired():
+            break
         if not (more := experiment.batches(_unswayed(scores, kept, within)) & ~batches).any():
             break
         batches |= more

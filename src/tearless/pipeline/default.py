@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from scipy.sparse import coo_array
 
 from tearless.arrays import Bools, Ints
+from tearless.dag.equivalence import mask_of
 from tearless.dag.record import Record
 from tearless.dag.rounding import round_to_dag
 from tearless.orient.reasons import orient
@@ -95,13 +95,15 @@ def _search(
     # Where most columns are sure to get other models, the Gaussian DAG is only a start.
     brief = not linear_only and 2 * discrete(table).sum() > len(table.columns)
     first = effort._replace(work=BRIEF_WORK, restarts=0, exact=False) if brief else effort
+    # A wide table's search gives way to factors early. If they are then refused, it goes on.
     for unless in partial(needs_factors, task, gaussian, effort), None:
         rough = refine(scores, [start], first._replace(unless=unless))
         found = completed(scaled, gaussian, rough, effort)
         own = doubtful(scaled, found.parents, gaussian.floor) | (options.loss != "l2")
         factored = given_factors(task, scaled, gaussian, found.parents, bool(own.any()), effort)
-        if factored or not rough.abandoned:
+        if factored or not rough.abandoned or monitor.expired():
             break
+        start = starts.from_dag(rough.parents)
 
     if factored:
         scores, found = factored
@@ -137,9 +139,7 @@ def _strong(task: Task, scores: Scores, judges: Scores, record: Record) -> Recor
     reasons = {ends: edge.reason for ends, edge in kept.items()}
     shared = [record.ends(link) for link in record.hidden_links]
     if not task.options.hidden:  # An arrow may have rested on an edge that is gone.
-        dag = np.zeros_like(constraints.required)
-        for ends in kept:
-            dag[ends] = True
+        dag = mask_of(kept, constraints.required.shape)
         ends_of_links = {j for pair in shared for j in pair}
         colliding = [(i, j) for (i, j), why in reasons.items() if why and j in ends_of_links]
         units, curves = task.table.with_units, scores is judges

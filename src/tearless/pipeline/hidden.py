@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from tearless.arrays import Bools
 from tearless.context.timeline import lasting
-from tearless.dag.equivalence import Pair
+from tearless.dag.equivalence import Pair, mask_of
 from tearless.dag.hidden import unexplained
 from tearless.dag.record import Marks, Reason, Record
 from tearless.errors import InputError
@@ -30,7 +28,9 @@ from tearless.wording import counted
 
 def needs_factors(task: Task, score: Gaussian, effort: Effort, dag: Bools) -> bool:
     """Whether a rough DAG without factors already shows that a better one would be no use."""
-    return bool(task.options.factors) or (_seeks_factors(task) and is_overtaken(score, effort, dag))
+    if task.options.factors or effort.monitor.expired():
+        return True
+    return _seeks_factors(task) and is_overtaken(score, effort, dag)
 
 
 def _seeks_factors(task: Task) -> bool:
@@ -79,9 +79,7 @@ def with_hidden_causes(
     table, options, marks = task.table, task.options, dict[Pair, Marks]()
     shared: list[Pair] = []
     if options.hidden:
-        dag = np.zeros_like(task.constraints.allowed)
-        for edge in reasons:
-            dag[edge] = True
+        dag = mask_of(reasons, task.constraints.allowed.shape)
         marks = ancestral(dag, task.constraints, DataTests(judges), task.monitor)
         shared = [edge for edge in marks if marks[edge] == "<->"]
         reasons = {e: _reason(task, e, marks[e]) for e in sorted(marks) if marks[e] != "<->"}

@@ -61,10 +61,8 @@ class Lines:
     @cached_property
     def correlations(self) -> Floats:
         """q x q, between the residuals."""
-        R, targets = (
-            np.vstack([r for _, _, r in self.correlations_in_parts()]),
-            self.moments.targets,
-        )
+        R = np.vstack([r for _, _, r in self.correlations_in_parts()])
+        targets = self.moments.targets
         return R if len(targets) == R.shape[1] else R[np.ix_(targets, targets)]
 
     def correlations_in_parts(self) -> Iterator[tuple[slice, slice, Floats]]:
@@ -72,10 +70,7 @@ class Lines:
 
         In the right DAG they are uncorrelated. All at once would take too much memory.
         """
-        A, (C, starts, d) = (
-            self.unexplained(),
-            (self.moments.C, self.moments.starts, self.moments.d),
-        )
+        A, C, starts, d = self.unexplained(), self.moments.C, self.moments.starts, self.moments.d
         for part in panels(d, len(C) // 4):
             nodes = slice(part.start, min(part.stop, d))
             own = slice(starts[nodes.start], starts[nodes.stop])

@@ -4,7 +4,8 @@ Neither sees the other within a round, so the graph is the same on one thread as
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from math import inf
 
 import numpy as np
@@ -25,14 +26,14 @@ _DESCENTS = 4  # whose work a search may spend on aimed kicks, however large the
 def paired(scores: Scores, start: Start, effort: Effort) -> Refined:
     """From this start, and from one that the data suggest."""
     both = effort.monitor.part()
-    with ThreadPoolExecutor(min(cores(effort.n_jobs), 2)) as pool:
+    with ThreadPoolExecutor(1) if cores(effort.n_jobs) > 1 else nullcontext() as pool:
         try:
             pair = _Pair(scores, effort.work / 3, effort.seed, both, pool)
             pair.descend(start)
             if not (abandoned := bool(effort.unless and effort.unless(pair.position.support))):
                 pair.settle()
         finally:
-            both.deadline = -inf  # After an interrupt, the threads must end too.
+            both.deadline = -inf  # After an interrupt, the other thread must end too.
     effort.monitor.expired()
     return Refined(pair.position.support, pair.cost, 0, scores, abandoned=abandoned)
 
@@ -41,7 +42,12 @@ class _Pair:
     best: Dag
 
     def __init__(
-        self, scores: Scores, work: float, seed: int, monitor: Monitor, pool: ThreadPoolExecutor
+        self,
+        scores: Scores,
+        work: float,
+        seed: int,
+        monitor: Monitor,
+        pool: ThreadPoolExecutor | None,
     ) -> None:
         self._work, self._monitor, self._pool = work, monitor, pool
         self._shape = scores.gaussian.constraints.allowed.shape
@@ -103,6 +109,14 @@ class _Pair:
             nodes = relinked(edges, self.best.edges, d)
 
     def _round(self, job: Callable[[int, Search], None]) -> None:
-        list(self._pool.map(job, range(2), self._searches))
         one, other = self._searches
+        if self._pool:
+            second = self._pool.submit(job, 1, other)
+            job(0, one)
+            while not second.done():  # On Windows, Ctrl-C cannot end a wait.
+                wait([second], 0.1)
+            second.result()
+        else:
+            job(0, one)
+            job(1, other)
         self.best = recombined(one.dag, other.dag, self._shape[0], self._tie)

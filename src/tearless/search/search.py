@@ -33,10 +33,8 @@ class Search:
         self, scores: Scores, variance: float, rng: np.random.Generator, monitor: Monitor
     ) -> None:
         self.scores, self.score, self._monitor = scores, scores.gaussian, monitor
-        self._problem, self._required = (
-            _problem(scores, variance),
-            cells(scores.gaussian.constraints.required),
-        )
+        self._problem = _problem(scores, variance)
+        self._required = cells(self.score.constraints.required)
         self.variance, self.tie = variance, k.TIE * self._problem.least_cost
         self._allocate(rng)
 
@@ -111,10 +109,8 @@ class Search:
         self._memo.counts[k.FITTED] = 0
 
     def _move(self, nodes: Ints) -> bool:
-        self._walk.queue[: len(nodes)], self._walk.queued[nodes] = (
-            self._rng.permutation(nodes),
-            True,
-        )
+        self._walk.queue[: len(nodes)] = self._rng.permutation(nodes)
+        self._walk.queued[nodes] = True
         self._memo.counts[[k.HEAD, k.WAITING]] = 0, len(nodes)
         return self._run()
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tearless.arrays import Floats, Ints
-from tearless.families import MAX_LOG_RATE
+from tearless.families import MAX_EXPONENT
 from tearless.jit import bare_kernel, bare_subroutine
 from tearless.solvers.sparse import Sparse
 
@@ -205,7 +205,7 @@ _TAYLOR = tuple(1 / factorial(k) for k in range(13, -1, -1))
 @bare_subroutine
 def _exp(x: float) -> float:
     """exp(x) as 2ᵏ exp(x - k log 2). A call to the C library would not vectorise."""
-    x = min(max(x, -MAX_LOG_RATE), MAX_LOG_RATE)
+    x = min(max(x, -MAX_EXPONENT), MAX_EXPONENT)
     k = np.floor(x / log(2) + 0.5)
     x, series = x - k * log(2), 0.0
     for coefficient in _TAYLOR:

@@ -59,11 +59,8 @@ def _step(
     # Each child admits a few parents at a time, or all at once if nothing keeps them out.
     admit = admitting * (8 + len(W.values) // (16 * q) if problem.lambda1 else p)
     room = len(W.values) + q * admit
-    starts, parents, result = (
-        np.empty(q + 1, np.int64),
-        np.empty(room, np.int64),
-        np.empty((4, room)),
-    )
+    starts, parents = np.empty(q + 1, np.int64), np.empty(room, np.int64)
+    result = np.empty((4, room))
     order = (W.starts[:-1] - W.starts[1:]).argsort(kind="stable")
     args = order, *W, *model, *problem.edges, point.E, mu, problem.lambda1, admit, faint / q
     work = room * model.basis.shape[1]

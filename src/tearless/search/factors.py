@@ -7,7 +7,6 @@ they leave, and so on. A table whose DAG leaves no trace of a factor pays only f
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import starmap
 from math import sqrt
 from typing import NamedTuple
 
@@ -38,6 +37,7 @@ _LEAST_COLUMNS, _MOST_FACTORS = 6, 12
 _LEAST_ROWS = 50
 _LEAST_GAIN, _MARGIN = 3.0, 4.0  # edges' worth, which the factors must save, and each one more
 _DECISIVE = 0.25  # edges a column
+_BESIDE_CURVES = 0.25  # of the edges that curves spare, which factors must spare too
 _MOST_LEVERAGE = 0.8
 _CROWDED = 3.5  # edges a column, from which a suspect DAG is worth the restarts
 _ROUNDS = 10
@@ -98,10 +98,16 @@ def with_factors(
     else:
         best = explorer.of_best_rank(dag)
         hopeful = explorer.gain(best, dag) > _LEAST_GAIN or dag.sum() > _CROWDED * len(dag.T)
-        if not hopeful or not all(starmap(is_suspect, curved)):
+        if not hopeful:
             return None
+        spared = 0  # edges, by curves, which a graph with factors must do without
+        for bent, its_dag in curved:
+            if not is_suspect(bent, its_dag):
+                return None
+            spared = max(spared, int(dag.sum() - its_dag.sum()))
         best = explorer.polished(best, dag)
-        if not explorer.wins(best, dag) or is_a_curve(table, best):
+        slight = dag.sum() - best.parents.sum() < _BESIDE_CURVES * spared
+        if (spared and slight) or not explorer.wins(best, dag) or is_a_curve(table, best):
             return None
     rated = [column.kind in ("ordinal", "binary") for column in table.columns]
     if any(rated) and len(table.rows) and not score.equal_noise:

@@ -52,7 +52,7 @@ def on_first_compilation(act: Callable[[], None]) -> Iterator[None]:
 
 
 def _started(job: Job) -> Popen[bytes]:
-    code = f"from {job.__module__} import {job.__name__} as job; job()"
+    code = f"import gc; gc.disable(); from {job.__module__} import {job.__name__} as job; job()"
     path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable or "", "-P", "-c", code]
     return Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=os.environ | path)

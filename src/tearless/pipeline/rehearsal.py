@@ -37,12 +37,11 @@ def order_search() -> None:
 
 
 def column_models() -> None:
-    rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(2, 200))
-    data = np.column_stack([x, x * x + y, x > y, y > rng.normal(size=200)])
-    table, dag = read_table(data, Options()), np.eye(4, k=1, dtype=bool)
-    models = Models(table, Gaussian.of(table.moments, Constraints.none(4, 4)), "l2", 0)
-    scores = models.scores(np.ones(4, bool), dag)
-    for j in range(1, 4):
-        scores.family(j, tuple(range(j)))
-    scores.family(1, (0, 2))
+    """A curve, a logit and a table of counts."""
+    x, y, u = np.random.default_rng(0).normal(size=(3, 200))
+    data = np.column_stack([x, x * x + y, x > y, u > 0, (x > y) ^ (u > 0)])
+    table, dag = read_table(data, Options()), np.eye(5, k=1, dtype=bool)
+    models = Models(table, Gaussian.of(table.moments, Constraints.none(5, 5)), "l2", 0)
+    scores = models.scores(np.ones(5, bool), dag)
+    for j, parents in (1, (0, 2)), (2, (0, 1)), (4, (2, 3)):
+        scores.family(j, parents)

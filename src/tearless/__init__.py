@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tearless.simulation import simulate as simulate
     from tearless.solvers.acyclicity import acyclicity as acyclicity
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that `tearless --help` waits for no numerical library.
 _HOMES = {

@@ -213,3 +213,10 @@ def test_a_wide_series_obeys_the_knowledge_with_or_without_time(time_limit):
     assert obeys(score, found.parents)
     assert found.score == pytest.approx(score_of(score, found.parents), abs=1e-3)
     assert monitor.timed_out == (time_limit == 0)
+
+
+def test_a_long_chain_is_found_link_for_link():
+    noise = np.random.default_rng(0).normal(size=(1000, 500))
+    W = 0.9 * np.eye(500, k=1)
+    graph = tearless.learn(noise @ np.linalg.inv(np.eye(500) - W))
+    assert tearless.compare(graph, W).skeleton_f1 == 1

@@ -24,7 +24,7 @@ _DESCENTS = 4  # whose work a search may spend on aimed kicks, however large the
 
 
 def paired(scores: Scores, start: Start, effort: Effort) -> Refined:
-    """From this start, and from one that the data suggest."""
+    """From this start, and from those that the data suggest."""
     both = effort.monitor.part()
     with ThreadPoolExecutor(1) if cores(effort.n_jobs) > 1 else nullcontext() as pool:
         try:
@@ -64,16 +64,27 @@ class _Pair:
         return float(self.best.costs.sum())
 
     def descend(self, start: Start) -> None:
-        """Each from its own start."""
+        """One from this start, and the other from each that the data suggest in turn."""
+        score, d = self._searches[0].score, self._shape[1]
 
         def descend(k: int, search: Search) -> None:
-            own, score = start, search.score
+            work, own = search.work, start
             if k and not self._monitor.expired():
-                own = starts.pruned(score, start.order) or starts.greedy(score)[0]
+                own = pruned or starts.greedy(score)[0]
             search.descend(own)
-            self._limits[k] = search.work + max(self._work, _DESCENTS * search.work)
+            self._limits[k] = search.work + max(self._work, _DESCENTS * (search.work - work))
 
+        def again(k: int, search: Search) -> None:
+            if k:
+                descend(k, search)
+            else:
+                search.resume(self.position, relinked(search.dag.edges, self.best.edges, d))
+
+        pruned = None if self._monitor.expired() else starts.pruned(score, start.order)
         self._round(descend)
+        if pruned:
+            pruned = None
+            self._round(again)
 
     def settle(self) -> None:
         """Kick where the two differ, then at triangles, which a wrong order makes, then anywhere.

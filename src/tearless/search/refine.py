@@ -21,9 +21,7 @@ from tearless.search.subsets import OutOfTime
 # Left to itself the search restarts until so many runs end at the best score, within these limits.
 AGREEMENT = 3
 MOST_RESTARTS = 20
-OWN_KICKS = (
-    0.5  # descents' work, for which the columns' own scores kick, and again while that gains
-)
+OWN_KICKS = 0.5  # descents' work, granted to kicks under own scores for as long as they gain
 
 LOOSE = 0.25  # the share of an edge's cost at which the best DAG is tried again
 WIDE = 256  # columns; among more, chance alone fills the regressions at that cost

@@ -69,7 +69,8 @@ class Search:
 
     @property
     def cost(self) -> float:
-        return self.scores.total(self.dag.costs, self.log_dets, 1 / self.variance)
+        costs = self._memo.reals[self._walk.family + k.COST]
+        return self.scores.total(costs, self.log_dets, 1 / self.variance)
 
     @property
     def pooled_variance(self) -> float:

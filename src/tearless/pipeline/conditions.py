@@ -41,10 +41,8 @@ def by_conditions(method: Method, given: Task) -> Record:
     if options.hidden:
         raise InputError("hidden=True needs rows of one condition, as its tests pool them all.")
     order = canonical_order(given.table.moments, given.table.rows)
-    constraints, effort = (
-        given.constraints.permuted(order),
-        Effort(monitor, options.random_state, 0, n_jobs=options.n_jobs),
-    )
+    constraints = given.constraints.permuted(order)
+    effort = Effort(monitor, options.random_state, restarts=0, n_jobs=options.n_jobs)
     halves: list[Monitor] = []
 
     def begun(table: Table) -> tuple[Experiment, Fit, Bools]:

@@ -10,8 +10,10 @@ import numpy as np
 from tearless.arrays import Floats, Ints
 from tearless.scores.aims import Aims
 from tearless.scores.gaussian import Gaussian
-from tearless.scores.regimes import NOISE, SHIFT, STATES, Room, Sums, regress
+from tearless.scores.regime_family import regress
+from tearless.scores.regimes import NOISE, SHIFT, STATES, Room
 from tearless.scores.score import Family, Parents
+from tearless.scores.sums import Sums
 from tearless.table.panels import panels
 from tearless.table.table import Table, regular, standardized
 

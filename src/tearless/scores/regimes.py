@@ -1,68 +1,21 @@
-"""One column's regression over many conditions, compiled: which of them pay to change it.
-
-It needs only each condition's means, and its sums of products about them. If all pairs of columns
-in all conditions would not fit in memory, a pair's are made when they are first wanted.
-"""
+"""One column's regression over many conditions, compiled: which of them pay to change it."""
 
 from math import exp, inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tearless.arrays import Floats, Ints
-from tearless.jit import bare_kernel, bare_subroutine
-from tearless.triangular import backward, cholesky, forward
+from tearless.jit import bare_subroutine
+from tearless.scores.sums import Sums
+from tearless.triangular import backward, cholesky
 
 # What a condition has of its own: nothing; an intercept; that and a variance; both, and no parents;
 # or a whole equation.
 SAME, SHIFT, NOISE, CUT, EQUATION = range(5)
 STATES = 5
-CANDIDATES = 16  # columns whose worth is worked out in full
-_FAINT = 4.0  # χ², under which a column is no candidate
 _ROUNDS = 8
-_READY, _POOL = 2**22, 2**25  # sums that are made at once, and that are kept
 _LEAST = 1e-11  # variance, where a column's is 1 within the conditions
-
-
-class Sums(NamedTuple):
-    """The rows of E conditions, in p columns."""
-
-    X: Floats  # p x n, by condition, and centred within each
-    bounds: Ints  # E + 1
-    means: Floats  # p x E
-    pooled: Floats  # 2 x p x p: the covariance within the conditions, and overall
-    grain: Floats  # p: a variance so small that the column's steps could not show it
-    slots: NDArray[np.int32]  # p x p: a pair's row in the pool, or 0
-    pool: Floats  # pairs x E. The first cell counts the rows in use.
-
-    @classmethod
-    def of(cls, X: Floats, bounds: Ints, means: Floats, grain: Floats) -> "Sums":
-        (p, n), sizes = X.shape, np.diff(bounds)
-        slots, pairs = np.zeros((p, p), np.int32), p * (p + 1) // 2
-        if pairs * len(sizes) > _READY:
-            within, pool = X @ X.T, np.zeros((min(2 * _rows(p), _POOL // len(sizes)), len(sizes)))
-        else:  # They cost no more than their sum does.
-            (a, b), pool = np.tril_indices(p), np.zeros((1 + pairs + _rows(p), len(sizes)))
-            parts = np.split(X, bounds[1:-1], axis=1)
-            pool[1 : 1 + pairs] = np.array([(part @ part.T)[a, b] for part in parts]).T
-            slots[a, b] = slots[b, a] = np.arange(1, 1 + pairs)
-            within, pool[0, 0] = pool[: 1 + pairs].sum(axis=1)[slots], pairs
-        between = (means - (means @ sizes / n)[:, None]) * np.sqrt(sizes)
-        pooled = np.array([within, within + between @ between.T]) / n
-        return cls(X, bounds, means, pooled, grain, slots, pool)
-
-    def with_room_for(self, K: int) -> "Sums":
-        """A regression on K columns that is too wide for the pool gets one of its own."""
-        if _rows(K) < len(self.pool):
-            return self
-        pool = np.zeros((_rows(K) + 1, self.pool.shape[1]))
-        return self._replace(slots=np.zeros_like(self.slots), pool=pool)
-
-
-def _rows(K: int) -> int:
-    """Of the pool, that a regression on K columns may fill."""
-    return (K + 2) * (K + 2 + CANDIDATES)
 
 
 class Room(NamedTuple):
@@ -88,21 +41,7 @@ M, WITHIN, BETWEEN, BEST, _, RSS, DELTA, OWN, LEVER, NOW, NEXT, VARIANCE, SPARE 
 
 
 @bare_subroutine
-def _pair(sums: Sums, a: int, b: int) -> int:
-    if not sums.slots[a, b]:
-        sums.pool[0, 0] += 1
-        slot = sums.slots[a, b] = sums.slots[b, a] = int(sums.pool[0, 0])
-        for e in range(len(sums.bounds) - 1):
-            low, high, total = sums.bounds[e], sums.bounds[e + 1], 0.0
-            x, y = sums.X[a, low:high], sums.X[b, low:high]
-            for t in range(len(x)):
-                total += x[t] * y[t]
-            sums.pool[slot, e] = total
-    return int(sums.slots[a, b])
-
-
-@bare_subroutine
-def _centre(means: Floats, between: Floats, D: Floats) -> None:
+def centre(means: Floats, between: Floats, D: Floats) -> None:
     """A column's means, less their average under these weights."""
     top, bottom = 0.0, 1e-300
     for e in range(len(means)):
@@ -112,7 +51,7 @@ def _centre(means: Floats, between: Floats, D: Floats) -> None:
 
 
 @bare_subroutine
-def _product(S: Floats, within: Floats, x: Floats, y: Floats, between: Floats) -> float:
+def product(S: Floats, within: Floats, x: Floats, y: Floats, between: Floats) -> float:
     total = 0.0
     for e in range(len(S)):
         total += within[e] * S[e] + between[e] * x[e] * y[e]
@@ -136,7 +75,7 @@ def _middle(x: Floats, weights: Floats) -> float:
 
 
 @bare_subroutine
-def _own_fits(pool: Floats, room: Room) -> None:
+def own_fits(pool: Floats, room: Room) -> None:
     """What each condition's own regression leaves: `cholesky`, in all of them at once."""
     G, size, own = room.G, len(room.G), room.each[OWN]
     for a in range(size):
@@ -166,9 +105,9 @@ def _fit(sums: Sums, columns: Ints, room: Room) -> None:
     within, between = each[WITHIN], each[BETWEEN]
     rss, delta, lever = each[RSS], each[DELTA], each[LEVER]
     for a in range(K + 1):
-        _centre(sums.means[columns[a]], between, D[a])
+        centre(sums.means[columns[a]], between, D[a])
         for b in range(a + 1):
-            L[a, b] = _product(pool[room.slots[a, b]], within, D[a], D[b], between)
+            L[a, b] = product(pool[room.slots[a, b]], within, D[a], D[b], between)
     cholesky(L)
     for a in range(K):
         beta[a] = L[K, a]
@@ -242,7 +181,7 @@ def _choose(
 
 
 @bare_subroutine
-def _settle(
+def settle(
     sums: Sums, columns: Ints, room: Room, prices: Floats, trust: Floats, states: Ints
 ) -> float:
     """Let the shared equation and the states take turns, and end at the best of both."""
@@ -264,9 +203,9 @@ def _settle(
         if turn == 0:
             for e in range(E):
                 each[SPARE, e] = log(max(each[RSS, e] / max(m[e] - 1, 1), _LEAST))
-            v, centre = exp(_middle(each[SPARE], trust)), _middle(each[DELTA], trust)
+            v, typical = exp(_middle(each[SPARE], trust)), _middle(each[DELTA], trust)
             for e in range(E):
-                each[DELTA, e], each[LEVER, e] = each[DELTA, e] - centre, v / m[e]
+                each[DELTA, e], each[LEVER, e] = each[DELTA, e] - typical, v / m[e]
         fine = max(min(v, sums.grain[columns[K]]), _LEAST)
         cost, moved = _choose(each, total, K, prices, trust, v, fine, sharing), False
         if turn and cost < least:
@@ -286,121 +225,3 @@ def _settle(
     if best_turn < turn:
         _fit(sums, columns, room)
     return least
-
-
-@bare_subroutine
-def _hopes(C: Floats, columns: Ints, room: Room, n: int) -> None:
-    """Raise each column's hope to its χ² as one more regressor, under this covariance."""
-    K = len(columns) - 1
-    A, Z, rest, hope = room.squares[1, : K + 1], room.Z, room.Z[K + 1], room.Z[K + 2]
-    for a in range(K + 1):
-        for b in range(a + 1):
-            A[a, b] = C[columns[a], columns[b]]
-    left = cholesky(A) + 1e-300
-    for c in range(len(C)):
-        rest[c] = C[c, c]
-    for a in range(K + 1):
-        z, row, scale = Z[a], C[columns[a]], A[a, a] if a < K else 1.0
-        for c in range(len(C)):
-            z[c] = scale * row[c]
-        for b in range(a):
-            before, factor = Z[b], scale * A[a, b]
-            for c in range(len(C)):
-                z[c] -= factor * before[c]
-        for c in range(len(C) * (a < K)):
-            rest[c] -= z[c] * z[c]
-    for c in range(len(C)):
-        hope[c] = max(hope[c], n * Z[K, c] ** 2 / (left * max(rest[c], 1e-10)))
-
-
-@bare_subroutine
-def _gain(
-    sums: Sums,
-    columns: Ints,
-    room: Room,
-    c: int,
-    prices: Floats,
-    states: Ints,
-    rows: float,
-    error: float,
-) -> float:
-    """Of column c as one more regressor, where the weighted residuals of so many rows leave this
-    `error`. It may also explain a shift, and so save its price."""
-    K, each, D, pool = len(columns) - 1, room.each, room.D[0], sums.pool
-    L, beta, u = room.squares[0], room.squares[2, 0], room.squares[2, 1]
-    within, between, x, along = each[WITHIN], each[BETWEEN], each[SPARE], 0.0
-    _centre(sums.means[c], between, x)
-    for a in range(K + 1):
-        u[a] = _product(pool[_pair(sums, c, columns[a])], within, x, D[a], between)
-        along -= beta[a] * u[a]
-    size = _product(pool[_pair(sums, c, c)], within, x, x, between)
-    size = max(size - forward(L, u, K), 1e-10 * size + 1e-300)
-    backward(L, u, K)
-    gain = -rows * log(max(1 - along * along / size / error, 1e-12))
-    for e in range(len(x)):
-        if SHIFT <= states[e] <= NOISE:
-            y, w, delta = x[e], each[M, e] * within[e], each[DELTA, e]
-            for a in range(K):
-                y -= u[a] * D[a, e]
-            joint = (along + w * y * delta) ** 2 / (size + w * y * y) - w * delta * delta
-            gain = max(gain, joint + prices[SHIFT, e])
-    return float(gain)
-
-
-@bare_kernel
-def regress(
-    sums: Sums,
-    columns: Ints,
-    room: Room,
-    prices: Floats,
-    trust: Floats,
-    states: Ints,
-    worth: Floats,
-) -> float:
-    """The cost of the last of the `columns` given the K others, at the best `states` that it finds.
-
-    `prices[s, e]` is that of state s in condition e, and `prices[STATES, e]` that of a slope of its
-    own. `trust` weighs the conditions in a first guess at the shared equation. About what each
-    column saves as a regressor is added to its `worth`, unless that is minus infinity.
-    """
-    K, p, pool, each = len(columns) - 1, len(worth), sums.pool, room.each
-    if pool[0, 0] + (K + 2) * (K + 2 + CANDIDATES) >= len(pool):
-        sums.slots[:], pool[0, 0] = 0, 0
-    for a in range(K + 1):
-        for b in range(a + 1):
-            room.slots[a, b] = _pair(sums, columns[a], columns[b])
-    _own_fits(pool, room)
-    cost, rows, error = _settle(sums, columns, room, prices, trust, states), 0.0, 1e-300
-    for e in range(len(trust)):
-        rows += each[M, e] * (each[WITHIN, e] > 0)
-        error += each[WITHIN, e] * max(each[RSS, e], 0) + each[BETWEEN, e] * each[DELTA, e] ** 2
-
-    beta, u, hope = room.squares[2, 0], room.squares[2, 1], room.Z[K + 2]
-    for a in range(K):
-        for b in range(K):
-            u[b] = a == b
-        share = beta[a] ** 2 / (forward(room.squares[0], u, K) + 1e-300)
-        need = rows * log(1 + share / error)
-        # Without this parent, the conditions that move it could pay for a shift instead.
-        for e in range(len(trust)):
-            need -= max(each[BETWEEN, e] * (beta[a] * room.D[0, a, e]) ** 2 - prices[SHIFT, e], 0.0)
-        worth[columns[a]] += need
-
-    # The pooled covariances name the candidates, and each is then tested under the weights.
-    hope[:] = 0.0
-    for k in range(len(sums.pooled)):
-        _hopes(sums.pooled[k], columns, room, sums.bounds[-1])
-    for c in range(p):
-        hope[c] *= worth[c] > -inf
-    for c in columns:
-        hope[c] = 0.0
-    for _ in range(CANDIDATES):
-        best, most = -1, _FAINT
-        for c in range(p):
-            if hope[c] > most:
-                best, most = c, hope[c]
-        if best < 0:
-            break
-        hope[best] = 0.0
-        worth[best] += _gain(sums, columns, room, best, prices, states, rows, error)
-    return cost
